@@ -1,0 +1,51 @@
+"""The `tilewatch` program. Commands import their libraries when they run, so that `--help` is quick."""
+
+import sys
+from importlib.metadata import entry_points, version
+from typing import Annotated
+
+import typer
+
+from tilewatch.errors import TilewatchError
+
+COMMANDS: list = []
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"tilewatch {version('tilewatch')}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Inspect parts with an industrial camera, from pictures of good ones."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    plugged = [command for point in entry_points(group="tilewatch.commands") for command in point.load()]
+    for command in [*plugged, *COMMANDS]:
+        app.command()(command)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()(prog_name="tilewatch")
+    except TilewatchError as error:
+        typer.echo(f"error: {error}", err=True)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        typer.echo(f"error: {where}{error.strerror or error}. Check the path, rights and free space.", err=True)
+        sys.exit(1)

@@ -1,0 +1,83 @@
+"""Finding, reading and writing image files."""
+
+import io
+import os
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from tilewatch.errors import ImageError
+from tilewatch.records import Pixels
+
+SUFFIXES = frozenset({".png", ".bmp", ".tif", ".tiff", ".jpg", ".jpeg", ".pgm", ".ppm"})
+MAX_PIXELS = 160_000_000
+MAX_FILE_BYTES = 8 * MAX_PIXELS + 2**20
+
+_FORMATS = ("PNG", "BMP", "TIFF", "JPEG", "PPM")
+
+# We apply our own limit, with our own message, and report decoding failures ourselves.
+Image.MAX_IMAGE_PIXELS = None
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
+def find_images(folder: Path) -> list[Path]:
+    """Every image below a folder, sorted. Hidden files and folders, such as `._*`, are left out."""
+    found: list[Path] = []
+    seen: set[Path] = set()
+    for parent, folders, names in os.walk(folder, followlinks=True, onerror=_unlistable):
+        seen.add(Path(parent).resolve())
+        folders[:] = [f for f in folders if f[0] != "." and Path(parent, f).resolve() not in seen]
+        found += [Path(parent, n) for n in names if n[0] != "." and Path(n).suffix.lower() in SUFFIXES]
+    return sorted(found)
+
+
+def _unlistable(error: OSError) -> None:
+    raise ImageError(f"Cannot list {error.filename}: {error.strerror}. Check the path and its permissions.")
+
+
+def read_image(path: Path) -> Pixels:
+    """Grey or RGB pixels, uint8 or uint16 as stored. Alpha is dropped and a palette is applied."""
+    try:
+        with path.open("rb") as file:
+            _check_header(path, file)
+            file.seek(0)
+            # Pillow would reduce 16-bit colour to its high bytes, so OpenCV does the decoding.
+            pixels = cv2.imdecode(
+                np.fromfile(file, np.uint8),
+                cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION,
+            )
+    except UnidentifiedImageError:
+        raise ImageError(f"{path} is not a PNG, BMP, TIFF, JPEG or PGM image. Save it as one.") from None
+    except (OSError, ValueError, cv2.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise ImageError(f"Cannot read {path}: {cause}. Check the file, or copy it again.") from None
+    if pixels is None:
+        raise ImageError(f"{path} is truncated or damaged. Copy or capture it again.")
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise ImageError(f"{path} holds {pixels.dtype} pixels. Save it with 8 or 16 bits, unsigned.")
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+
+
+def _check_header(path: Path, file: io.BufferedReader) -> None:
+    header = Image.open(file, formats=_FORMATS)
+    if header.width * header.height > MAX_PIXELS or os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+        raise ImageError(
+            f"{path} is {header.width}×{header.height} pixels, over the limit of {MAX_PIXELS // 10**6} "
+            f"megapixels or {MAX_FILE_BYTES // 10**6} MB. Crop it."
+        )
+    if header.format == "TIFF" and getattr(header, "is_animated", False):
+        raise ImageError(f"{path} holds several pages. Save each frame as a file of its own.")
+
+
+def encode_image(pixels: Pixels, suffix: str) -> bytes:
+    """Grey or RGB pixels as the contents of a file of the given type, such as ".png"."""
+    stored = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(suffix, stored)[1].tobytes()
+
+
+def write_image(path: Path, pixels: Pixels) -> None:
+    """Write pixels in the format that the suffix names, making the folder if need be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encode_image(pixels, path.suffix))

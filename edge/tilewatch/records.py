@@ -1,0 +1,123 @@
+"""The values that pass between the parts of a station."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from enum import IntEnum, StrEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels: TypeAlias = NDArray[Any]
+"""An image: (height, width) grey or (height, width, 3) RGB."""
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+
+CELL_PX = 8
+"""Side of the square of frame pixels that one heatmap cell covers."""
+
+
+class Verdict(StrEnum):
+    OK = "ok"
+    REJECT = "reject"
+    UNDECIDED = "undecided"
+
+    @property
+    def code(self) -> int:
+        """The OPC UA machinery result. 0 is never used, so cleared PLC memory is no pass."""
+        return {Verdict.OK: 1, Verdict.REJECT: 2, Verdict.UNDECIDED: 3}[self]
+
+
+class Reason(IntEnum):
+    """Why a part is not OK. The PLC gets the number, the record the word. Numbers never change meaning."""
+
+    DEFECT = 1
+    NO_PART = 2
+    MULTIPLE_PARTS = 3
+    PART_CUT_OFF = 4
+    EXPOSURE = 5
+    LIGHTING = 6
+    FOCUS = 7
+    FRAME_MISMATCH = 8
+    UNREADABLE = 9
+    INTERNAL_ERROR = 10
+    CAMERA_LOST = 20
+    DEADLINE = 21
+
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True)
+class Defect:
+    """A box in frame pixels. `look` names the check that found it: tile, whole or outline."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+    score: float
+    look: str = "tile"
+    width_mm: float | None = None
+    height_mm: float | None = None
+    type: str | None = None
+
+
+@dataclass(frozen=True)
+class ModelId:
+    name: str
+    hash: str
+    """SHA-256 of the model file, in hex."""
+
+
+def utc_now() -> str:
+    """The time in RFC 3339, to the millisecond."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+@dataclass(frozen=True)
+class Result:
+    """What became of one frame. The inspector fills in what it knows, and the station the rest."""
+
+    verdict: Verdict
+    reason: Reason | None
+    detail: str | None = None
+    """For `undecided`, a sentence with the cause."""
+    score: float | None = None
+    defects: tuple[Defect, ...] = ()
+    lighting: dict[str, float] = field(default_factory=dict)
+    """How far `level`, `saturation`, `direction` and `focus` are from the taught light. Past ±1 is outside."""
+    source: str | None = None
+    part: str | None = None
+    seq: int | None = None
+    time: str = field(default_factory=utc_now)
+    station: str | None = None
+    model: ModelId | None = None
+    timings_ms: dict[str, float] = field(default_factory=lambda: {"inspect": 0.0})
+    heatmap: Floats | None = field(default=None, repr=False, compare=False)
+    """One score for each CELL_PX square of the frame, on the scale of `score`. Not part of the record."""
+
+    @classmethod
+    def undecided(cls, reason: Reason, detail: str, **fields: Any) -> Result:
+        return cls(Verdict.UNDECIDED, reason, detail, **fields)
+
+    def to_record(self) -> dict[str, Any]:
+        """The JSON object that goes to `--jsonl`, the journal and the MES."""
+        return {
+            "verdict": self.verdict.value,
+            "reason": self.reason.word if self.reason else None,
+            "detail": self.detail,
+            "score": self.score,
+            "defects": [{k: v for k, v in asdict(d).items() if v is not None} for d in self.defects],
+            "lighting": self.lighting,
+            "source": self.source,
+            "part": self.part,
+            "seq": self.seq,
+            "time": self.time,
+            "station": self.station,
+            "model": asdict(self.model) if self.model else None,
+            "timings_ms": self.timings_ms,
+        }

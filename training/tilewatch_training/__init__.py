@@ -1,0 +1,1 @@
+"""The training workspace: data sets, networks, export, evaluation and the simulator."""
