@@ -1,3 +1,7 @@
 """The workspace's commands. They join the `tilewatch` program through an entry point."""
 
-COMMANDS: list = []
+from collections.abc import Callable
+
+from tilewatch_training.cli.simulate import simulate
+
+COMMANDS: list[Callable[..., None]] = [simulate]
