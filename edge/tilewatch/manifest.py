@@ -59,8 +59,8 @@ class Row:
 
 
 def plain_word(text: str) -> str:
-    """A name without case, spaces or punctuation, so that `Not OK` and `not_ok` compare equal."""
-    return re.sub(r"[\W_]", "", text.casefold())
+    """A name without case or separators, so that `Not OK` and `not_ok` compare equal."""
+    return re.sub(r"[\s_.-]", "", text.casefold())
 
 
 def find_manifest(folder: Path) -> Path | None:
@@ -172,7 +172,7 @@ def _to_row(cells: dict[str, str]) -> Row:
     if label not in GOOD_WORDS | DEFECTIVE_WORDS:
         raise ValueError(f"the label {text('label')!r} is neither `good` nor `defective`. Use one of them")
     defect_type = (
-        None if plain_word(text("defect_type")) in {"", "none", "na", *GOOD_WORDS} else text("defect_type")
+        None if plain_word(text("defect_type")) in {"", "none", "n/a", *GOOD_WORDS} else text("defect_type")
     )
     if label in GOOD_WORDS and defect_type:
         raise ValueError(

@@ -10,10 +10,13 @@ from tilewatch.manifest import DEFECTIVE_WORDS, GOOD_WORDS, plain_word
 from tilewatch_training.samples import Sample
 
 _MASK_FOLDERS = frozenset({"groundtruth", "mask", "masks"})
-_SUSPECT_WORDS = DEFECTIVE_WORDS | {
-    *("scratch", "scratches", "scratched", "dent", "dents", "dented", "burr", "burrs", "crack", "cracks"),
-    *("cracked", "broken", "damaged", "stain", "stains", "chipped", "unsure", "unsorted", "undecided"),
-}
+_SPLITS = ("train", "test")
+_DEFECT_NAMES = frozenset(
+    {"scratch", "scratches", "scratched", "dent", "dents", "dented", "burr", "burrs", "crack", "cracks"}
+    | {"cracked", "broken", "damaged", "stain", "stains", "chipped"}
+)
+_UNSURE_WORDS = frozenset({"unsure", "unsorted", "undecided", "unlabelled", "unlabeled", "unknown"})
+_SUSPECT_WORDS = DEFECTIVE_WORDS | _DEFECT_NAMES | _UNSURE_WORDS
 
 
 def subfolder(folder: Path, name: str) -> Path | None:
@@ -73,21 +76,18 @@ def _label(
     for depth, name in enumerate(names):
         if plain_word(name) in DEFECTIVE_WORDS:
             return True, names[depth + 1].lower() if depth + 1 < len(names) else None
+    own = folder.resolve()
+    if places == [()]:
+        if own.parent.name.lower() in _SPLITS or plain_word(own.name) in _DEFECT_NAMES:
+            return True, own.name.lower()
+        if own.name.lower() != "test" and not _mentions(own.name, DEFECTIVE_WORDS | _UNSURE_WORDS):
+            return False, None
     for depth, name in enumerate(place):
         siblings = (other[depth] for other in places if len(other) > depth and other[:depth] == place[:depth])
         beside_good = any(plain_word(sibling) in GOOD_WORDS for sibling in siblings)
-        if _mentions(name, _SUSPECT_WORDS - {"unsure", "unsorted", "undecided"}) or (
-            beside_good and not _mentions(name, GOOD_WORDS | _SUSPECT_WORDS)
-        ):
+        expected = beside_good or own.name.lower() == "test" or _mentions(name, _DEFECT_NAMES)
+        if expected and not _mentions(name, GOOD_WORDS | _UNSURE_WORDS):
             return True, name.lower()
-    own = folder.resolve()
-    if places == [()] and own.name.lower() != "test":
-        beside_good = own.parent.name.lower() in ("train", "test")
-        if beside_good or (
-            _mentions(own.name, _SUSPECT_WORDS) and len(re.findall(r"[^\W\d_]+", own.name)) == 1
-        ):
-            return True, own.name.lower()
-        return False, None
     raise DataError(
         f"Cannot tell whether the frames in {where} are good or defective. Put good ones in a folder named "
         "`good` or `OK`, and defective ones in `NG` or in a folder beside `good` named after the defect."
@@ -109,7 +109,7 @@ def _mask_key(relative: Path) -> str:
 def _ground_truth(folder: Path) -> dict[str, Path]:
     """Masks from ground_truth/, which lies in the folder or, for train/ and test/, beside it."""
     split = folder.resolve().name.lower()
-    root = folder.resolve().parent if split in ("train", "test") else folder
+    root = folder.resolve().parent if split in _SPLITS else folder
     source = subfolder(root, "groundtruth") or subfolder(root, "masks")
     if source is None:
         return {}

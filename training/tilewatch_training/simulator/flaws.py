@@ -123,7 +123,8 @@ def _depression(flaw: Placed, along: Floats, across: Floats, rng: np.random.Gene
         groove = np.maximum(1 - radial, 0) - 0.1 * np.exp(-(((radial - 1.2) / 0.4) ** 2))
         return np.asarray(groove * pressure * np.clip((1 - np.abs(run)) * 6, 0, 1))
     if flaw.type == "dent":
-        radial = np.hypot(along, across * rng.uniform(1, 1.15)) / (flaw.size / 2)
+        oval = rng.uniform(1, 1.07)
+        radial = np.hypot(along / oval, across * oval) / (flaw.size / 2)
         return np.asarray(np.maximum(1 - radial**2, 0) - 0.08 * np.exp(-(((radial - 1.1) / 0.25) ** 2)))
     ragged = 1 + 0.2 * np.sin(along * rng.uniform(0.8, 1.4) + rng.uniform(0, 2 * np.pi))
     radial = np.hypot(along, across * ragged / rng.uniform(0.5, 0.7)) / (flaw.size / 2)
