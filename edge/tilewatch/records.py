@@ -45,6 +45,16 @@ class Reason(IntEnum):
     INTERNAL_ERROR = 10
     CAMERA_LOST = 20
     DEADLINE = 21
+    LATE_EXPOSURE = 22
+    NO_FRAME = 23
+    INCOMPLETE_FRAME = 24
+    AMBIGUOUS_FRAME = 25
+    OVERLOAD = 26
+    NO_MODEL = 27
+    CHANGING_PRODUCT = 28
+    JOURNAL = 29
+    FREE_RUNNING = 30
+    STOPPING = 31
 
     @property
     def word(self) -> str:
