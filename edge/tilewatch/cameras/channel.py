@@ -1,0 +1,97 @@
+"""The link between a camera process and its supervisor: small messages, and pixels in shared memory."""
+
+import math
+import mmap
+import os
+import pickle
+import select
+import socket
+import weakref
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tilewatch.cameras.events import Frame
+from tilewatch.records import Pixels
+
+SLOTS = 12
+"""More frames than inspection, the recorder and the page can hold between them. Unused slots cost nothing."""
+
+_MAX_MESSAGE_BYTES = 2**18
+
+
+@dataclass(frozen=True)
+class SharedFrame:
+    """A Frame on its way between the processes, with the place of its pixels."""
+
+    frame: Frame
+    slot: int
+    shape: tuple[int, ...]
+    dtype: str
+
+
+class Channel:
+    """One end of the link. The memory has no name, so it goes with the last process that uses it."""
+
+    def __init__(self, descriptors: list[int]) -> None:
+        self._socket = socket.socket(fileno=descriptors[0])
+        self._memory = descriptors[1:]
+        self._in_use = mmap.mmap(self._memory[SLOTS], SLOTS)
+        self._maps: dict[int, mmap.mmap] = {}
+
+    @classmethod
+    def create(cls) -> tuple["Channel", list[int]]:
+        """The supervisor's end, and the descriptors of the other. The caller closes the first of those."""
+        memory = [os.memfd_create("tilewatch-frame") for _ in range(SLOTS + 1)]
+        try:
+            os.ftruncate(memory[SLOTS], SLOTS)
+            ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        except OSError:
+            for descriptor in memory:
+                os.close(descriptor)
+            raise
+        return cls([ours.detach(), *memory]), [theirs.detach(), *memory]
+
+    def send(self, message: object, wait: bool = True) -> None:
+        self._socket.send(pickle.dumps(message), 0 if wait else socket.MSG_DONTWAIT)
+
+    def ready(self, timeout_s: float) -> bool:
+        return bool(select.select([self._socket], [], [], timeout_s)[0])
+
+    def receive(self) -> Any:
+        """The next message. Raises EOFError once the other end has gone."""
+        return pickle.loads(self._socket.recv(_MAX_MESSAGE_BYTES))
+
+    def hang_up(self) -> None:
+        """Make `receive` raise at both ends."""
+        self._socket.shutdown(socket.SHUT_RDWR)
+
+    def claim(self, shape: tuple[int, ...], dtype: str) -> tuple[int, Pixels] | None:
+        """In the camera process: the first free slot and an array to fill, or None if all are in use."""
+        slot = self._in_use.find(b"\0", 0)
+        if slot < 0:
+            return None
+        self._in_use[slot] = 1
+        return slot, self._array(slot, shape, dtype, mmap.ACCESS_WRITE)
+
+    def borrow(self, shared: SharedFrame) -> Pixels:
+        """In the supervisor: the pixels, read-only. Their slot is free again when the last view has gone."""
+        pixels = self._array(shared.slot, shared.shape, shared.dtype, mmap.ACCESS_READ)
+        weakref.finalize(pixels, self._in_use.__setitem__, shared.slot, 0)
+        return pixels
+
+    def _array(self, slot: int, shape: tuple[int, ...], dtype: str, access: int) -> Pixels:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if len(self._maps.get(slot, b"")) < size:
+            if access == mmap.ACCESS_WRITE:
+                os.ftruncate(self._memory[slot], size)
+            self._maps[slot] = mmap.mmap(self._memory[slot], size, access=access)
+        return np.ndarray(shape, dtype, self._maps[slot])
+
+    def close(self) -> None:
+        """Borrowed pixels stay valid."""
+        self._socket.close()
+        self._maps.clear()
+        for descriptor in self._memory:
+            os.close(descriptor)

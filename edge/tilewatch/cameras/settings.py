@@ -1,0 +1,51 @@
+"""The `camera` section of a station file."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from tilewatch.cameras.formats import FORMATS
+from tilewatch.settings import RelativePath, Settings
+
+
+def _as_steps(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else value
+
+
+Features = Annotated[tuple[dict[str, str], ...], BeforeValidator(_as_steps)]
+"""GenICam features in order. A list of mappings lets a selector be set more than once."""
+
+
+class CameraSettings(Settings):
+    producer: RelativePath | None = None
+    replay: RelativePath | None = None
+    replay_fps: float = Field(5, gt=0, le=1000)
+    serial: str | None = None
+    pixel_format: str | None = None
+    trigger: Literal["mqtt", "hardware", "free"] = "mqtt"
+    features: Features = ()
+    open_timeout_s: float = Field(3.5, gt=0, le=120)
+
+    @field_validator("trigger", mode="before")
+    @classmethod
+    def _any_case(cls, trigger: Any) -> str:
+        return str(trigger).lower()
+
+    @field_validator("pixel_format")
+    @classmethod
+    def _known_format(cls, name: str) -> str:
+        for known in FORMATS:
+            if known.lower() == name.lower():
+                return known
+        raise ValueError(f"{name} is not supported. Use one of {', '.join(FORMATS)}")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.producer is None) == (self.replay is None):
+            raise ValueError("give either `producer` (the camera vendor's .cti file) or `replay` (a folder)")
+        return self
+
+    @property
+    def mode(self) -> Literal["mqtt", "hardware", "free"]:
+        """How frames really start. A folder has no trigger wire, so it plays a file for each message."""
+        return "mqtt" if self.replay and self.trigger == "hardware" else self.trigger

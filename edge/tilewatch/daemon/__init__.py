@@ -1,0 +1,1 @@
+"""The loop: trigger, frame, inspect, journal, publish."""

@@ -1,0 +1,1 @@
+"""Reads a station file, and builds and connects the parts that it describes."""

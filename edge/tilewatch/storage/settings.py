@@ -1,0 +1,19 @@
+"""The `journal` and `recording` sections of a station file."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from tilewatch.settings import Settings
+
+
+class JournalSettings(Settings):
+    max_results: int = Field(1_000_000, ge=10)
+
+
+class RecordingSettings(Settings):
+    keep: Literal["sample", "all", "none"] = "sample"
+    good_every: int = Field(50, ge=1)
+    quota_gb: float = Field(10, gt=0)
+    min_free_gb: float = Field(2, ge=0)
+    good_share: float = Field(0.25, gt=0, lt=1)

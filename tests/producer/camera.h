@@ -1,0 +1,177 @@
+// A simulated camera. Tests steer it through files in the folder that holds the compiled .cti:
+//
+//   power          exists while the camera is on; new contents mean that it has rebooted
+//   camera.xml     its GenICam description
+//   sensor         "width height padding": what Width and Height are at boot, and spare bytes after each row
+//   scene          the bytes that an exposure delivers, in the wire format
+//   wire           a FIFO: 'p' is a pulse on Line0, 's' a frame that nobody triggered
+//   started        written by the camera at each AcquisitionStart: "exposure_time pixel_format"
+//
+// Faults that strike once, and are then deleted:  drop, incomplete, crash
+// Faults that last while the file exists:         hang, silent (an absent camera gives only timeouts),
+//                                                 ignore_format, ignore_trigger
+// Numbers:                                        register_ms, transfer_ms, first_id
+#pragma once
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <csignal>
+#include <deque>
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+#include <sstream>
+#include <thread>
+
+#include "gentl.h"
+
+using Clock = std::chrono::steady_clock;
+using Lock = std::unique_lock<std::mutex>;
+using std::chrono::milliseconds;
+
+inline std::filesystem::path control(const char* name) {
+  Dl_info library;
+  dladdr(reinterpret_cast<void*>(&control), &library);
+  return std::filesystem::path(library.dli_fname).parent_path() / name;
+}
+inline bool present(const char* name) { return access(control(name).c_str(), F_OK) == 0; }
+inline bool strikes(const char* name) { return unlink(control(name).c_str()) == 0; }
+inline std::string contents(const char* name) {
+  std::ostringstream text;
+  text << std::ifstream(control(name)).rdbuf();
+  return text.str();
+}
+inline long number(const char* name) { return std::atol(contents(name).c_str()); }
+
+// What a faulty producer does to whoever calls it. A hang outlives its cause, as a deadlock would.
+inline void misbehave() {
+  if (strikes("crash")) std::raise(SIGSEGV);
+  if (present("hang")) std::this_thread::sleep_for(std::chrono::hours(1));
+}
+
+// The register map. camera.xml gives each of these its address, four bytes apart.
+struct Registers {
+  uint32_t width, height, pixel_format = 0x01080001, payload_size, acquisition_mode, acquisition_start,
+      acquisition_stop, trigger_selector, trigger_mode, trigger_source, trigger_software, frame_rate = 10,
+      exposure_time = 1000, reverse_x, parameters_locked;
+};
+enum { SOURCE_SOFTWARE = 0, SOURCE_LINE0 = 1 };
+
+struct Buffer {
+  char* memory;
+  size_t size;
+  void* user_pointer;
+  size_t filled = 0;
+  uint64_t frame_id = 0;
+};
+
+class Camera {
+ public:
+  std::mutex mutex;
+  std::condition_variable changed;
+  Registers registers{};
+  size_t padding = 0;
+  std::deque<Buffer*> empty, filled;
+  bool streaming = false;
+
+  bool alive() const { return present("power") && contents("power") == boot_; }
+
+  size_t payload_size() const {
+    const size_t bits_per_pixel = registers.pixel_format >> 16 & 0xff;
+    return (registers.width * bits_per_pixel / 8 + padding) * registers.height;
+  }
+
+  Error open() {
+    if (!present("power")) return ERR_IO;
+    boot_ = contents("power");
+    std::ifstream(control("sensor")) >> registers.width >> registers.height >> padding;
+    std::thread(&Camera::listen_to_wire, this).detach();
+    return SUCCESS;
+  }
+
+  // Acts on a register that has just been written.
+  void written(const uint32_t* address, const Registers& before) {
+    if (address == &registers.pixel_format && present("ignore_format")) registers = before;
+    if (address == &registers.trigger_software && acquiring_) ++triggers_;
+    if (address == &registers.acquisition_stop) acquiring_ = false;
+    if (address == &registers.acquisition_start) {
+      acquiring_ = true;
+      triggers_ = 0;
+      next_id_ = std::max(1L, number("first_id"));
+      std::ofstream(control("started")) << registers.exposure_time << ' ' << registers.pixel_format;
+    }
+    changed.notify_all();
+  }
+
+  void start_stream() {
+    streaming = true;
+    sensor_ = std::thread(&Camera::run_sensor, this);
+  }
+
+  void stop_stream() {
+    {
+      Lock lock(mutex);
+      streaming = false;
+    }
+    changed.notify_all();
+    if (sensor_.joinable()) sensor_.join();
+  }
+
+ private:
+  std::string boot_;
+  std::thread sensor_;
+  bool acquiring_ = false;
+  int triggers_ = 0;
+  uint64_t next_id_ = 1;
+
+  void listen_to_wire() {
+    const int wire = ::open(control("wire").c_str(), O_RDWR);
+    for (char signal; read(wire, &signal, 1) == 1;) {
+      Lock lock(mutex);
+      if (acquiring_ && (signal == 's' || registers.trigger_source == SOURCE_LINE0)) ++triggers_;
+      changed.notify_all();
+    }
+  }
+
+  void run_sensor() {
+    Lock lock(mutex);
+    auto next_free_frame = Clock::now();
+    while (streaming) {
+      const bool free_running = acquiring_ && (!registers.trigger_mode || present("ignore_trigger"));
+      if (triggers_ > 0) {
+        --triggers_;
+        expose(lock);
+      } else if (!free_running) {
+        changed.wait(lock);
+        next_free_frame = Clock::now();
+      } else if (changed.wait_until(lock, next_free_frame) == std::cv_status::timeout) {
+        next_free_frame += std::chrono::microseconds(1000000 / registers.frame_rate);
+        expose(lock);
+      }
+    }
+  }
+
+  void expose(Lock& lock) {
+    if (!alive()) return;
+    const uint64_t frame_id = next_id_;
+    next_id_ = next_id_ % 65535 + 1;  // As in GigE Vision 1, which never uses 0.
+    if (strikes("drop") || empty.empty()) return;
+    Buffer* buffer = empty.front();
+    empty.pop_front();
+    const size_t wanted = std::min(buffer->size, payload_size() / (strikes("incomplete") ? 2 : 1));
+    lock.unlock();
+    std::ifstream scene(control("scene"), std::ios::binary);
+    buffer->filled = scene.read(buffer->memory, wanted).gcount();
+    buffer->frame_id = frame_id;
+    const milliseconds transfer(number("transfer_ms"));
+    lock.lock();
+    if (changed.wait_for(lock, transfer, [this] { return !streaming; })) return;
+    filled.push_back(buffer);
+    changed.notify_all();
+  }
+};

@@ -1,0 +1,126 @@
+"""Builds the test producer, and steers its camera. tests/producer/camera.h lists the controls."""
+
+import itertools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from harvesters.util.pfnc import dict_by_names
+
+from rig.wire_formats import to_wire
+from tilewatch.cameras.formats import FORMATS
+
+SOURCES = Path(__file__).parents[1] / "producer"
+
+# In the order of `Registers` in camera.h: a range, the entries of an enumeration, or a kind of node.
+FEATURES = {
+    "Width": range(2, 20001),
+    "Height": range(2, 20001),
+    "PixelFormat": {name: dict_by_names[name] for name in FORMATS if name in dict_by_names},
+    "PayloadSize": range(2**32),
+    "AcquisitionMode": {"Continuous": 0},
+    "AcquisitionStart": "Command",
+    "AcquisitionStop": "Command",
+    "TriggerSelector": {"FrameStart": 0},
+    "TriggerMode": {"Off": 0, "On": 1},
+    "TriggerSource": {"Software": 0, "Line0": 1},
+    "TriggerSoftware": "Command",
+    "AcquisitionFrameRate": range(1, 1001),
+    "ExposureTime": range(10, 100001),
+    "ReverseX": "Boolean",
+    "TLParamsLocked": range(2),
+}
+
+
+def compile_library(name, folder):
+    """One of the sources in tests/producer, as a shared library."""
+    library = folder / f"{name}.so"
+    flags = ["-std=c++17", "-O1", "-Wall", "-Werror", "-shared", "-fPIC", "-pthread"]
+    subprocess.run(["g++", *flags, SOURCES / f"{name}.cpp", "-o", library], check=True)
+    return library
+
+
+def _node(index, name, kind):
+    value = f"<pValue>{name}Register</pValue>"
+    if isinstance(kind, range):
+        tag, body = "Integer", f"{value}<Min>{kind[0]}</Min><Max>{kind[-1]}</Max>"
+    elif isinstance(kind, dict):
+        entries = (f'<EnumEntry Name="{entry}"><Value>{n}</Value></EnumEntry>' for entry, n in kind.items())
+        tag, body = "Enumeration", "".join(entries) + value
+    else:
+        tag, body = kind, value + ("<CommandValue>1</CommandValue>" if kind == "Command" else "")
+    return f"""<{tag} Name="{name}">{body}</{tag}>
+        <IntReg Name="{name}Register">
+          <Address>{4 * index}</Address><Length>4</Length><AccessMode>RW</AccessMode><pPort>Device</pPort>
+          <Cachable>{"WriteThrough" if name == "Width" else "NoCache"}</Cachable>
+          <Sign>Unsigned</Sign><Endianess>LittleEndian</Endianess>
+        </IntReg>"""
+
+
+DESCRIPTION = f"""<?xml version="1.0"?>
+    <RegisterDescription xmlns="http://www.genicam.org/GenApi/Version_1_1" ModelName="TestCamera"
+        VendorName="tilewatch" StandardNameSpace="None" ToolTip="" SchemaMajorVersion="1"
+        SchemaMinorVersion="1" SchemaSubMinorVersion="0" MajorVersion="1" MinorVersion="0" SubMinorVersion="0"
+        ProductGuid="00000000-0000-0000-0000-000000000001" VersionGuid="00000000-0000-0000-0000-000000000002">
+      <Category Name="Root">{"".join(f"<pFeature>{name}</pFeature>" for name in FEATURES)}</Category>
+      <Port Name="Device"/>
+      {"".join(_node(index, *feature) for index, feature in enumerate(FEATURES.items()))}
+    </RegisterDescription>"""
+
+
+class SimulatedCamera:
+    def __init__(self, library, folder):
+        folder.mkdir()
+        self.folder = folder
+        self.producer = Path(shutil.copy(library, folder / "test.cti"))
+        self._serial_numbers = itertools.count()
+        os.mkfifo(folder / "wire")
+        self.set("camera.xml", DESCRIPTION)
+        self.plug_in()
+
+    def prepare(self, pixels, pixel_format="Mono8", padding=0):
+        """Store a picture for `show`, and size the sensor to it from the next boot on."""
+        self.set("sensor", f"{pixels.shape[1]} {pixels.shape[0]} {padding}")
+        scene = self.folder / f"scene-{next(self._serial_numbers)}"
+        np.pad(to_wire(pixels, pixel_format), ((0, 0), (0, padding)), constant_values=255).tofile(scene)
+        return scene
+
+    def show(self, scene):
+        """Put a prepared picture in front of the lens."""
+        (self.folder / "next").symlink_to(scene)
+        (self.folder / "next").replace(self.folder / "scene")
+
+    def set(self, control, value=""):
+        (self.folder / "next-control").write_text(str(value))
+        (self.folder / "next-control").replace(self.folder / control)
+
+    def clear(self, control):
+        (self.folder / control).unlink(missing_ok=True)
+
+    def is_set(self, control):
+        return (self.folder / control).exists()
+
+    def plug_in(self):
+        """Boot with default settings. On a running camera this is a power cycle."""
+        self.set("power", next(self._serial_numbers))
+
+    def unplug(self):
+        self.clear("power")
+
+    def pulse(self):
+        self._signal(b"p")
+
+    def stray_frame(self):
+        self._signal(b"s")
+
+    def _signal(self, byte):
+        wire = os.open(self.folder / "wire", os.O_RDWR)
+        os.write(wire, byte)
+        os.close(wire)
+
+    @property
+    def exposure_time(self):
+        """What ExposureTime was when acquisition last started."""
+        return int((self.folder / "started").read_text().split()[0])
