@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilewatch.errors import DataError
+from tilewatch.files import write_atomically
 
 MANIFEST_NAME = "manifest.csv"
 MAX_BYTES = 100 * 2**20
@@ -72,15 +73,29 @@ def write_manifest(path: Path, rows: Iterable[Row]) -> None:
     """Replace the file in one step. Optional columns that no row uses are left out."""
     records = [_to_cells(row) for row in rows]
     columns = [*_COLUMNS, *(name for name in _OPTIONAL_COLUMNS if any(record[name] for record in records))]
-    draft = path.with_name(f".{path.name}.partial")
+    text = io.StringIO()
+    writer = csv.DictWriter(text, [*columns, "format"], extrasaction="ignore")
+    writer.writeheader()
+    writer.writerows(records)
     # Without the byte-order mark, Excel reads accents in a legacy encoding.
-    with draft.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.DictWriter(file, [*columns, "format"], extrasaction="ignore")
-        writer.writeheader()
-        writer.writerows(records)
+    write_atomically(path, text.getvalue().encode("utf-8-sig"))
+
+
+def append_row(path: Path, row: Row) -> None:
+    """Add a row in the file's own separator and column order, leaving all else in it as it is."""
+    text = _read_text(path)
+    _, delimiter, columns = _find_header(path, io.StringIO(text))
+    cells = _to_cells(row)
+    if lacking := [name for name, cell in cells.items() if cell and name not in (*columns, "format")]:
+        raise DataError(f"{path} has no `{lacking[0]}` column for the new frames. Add it.")
+    if delimiter == ";":
+        # Spreadsheets that separate with semicolons take a decimal point for a date.
+        cells |= {name: cells[name].replace(".", ",") for name in ("elevation", "azimuth", "level")}
+    with path.open("a", encoding="utf-8", newline="") as file:
+        file.write("" if text.endswith("\n") else "\r\n")
+        csv.writer(file, delimiter=delimiter).writerow(cells.get(name or "", "") for name in columns)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
 
 
 def _to_cells(row: Row) -> dict[str, str]:
@@ -115,17 +130,20 @@ def read_manifest(path: Path) -> list[Row]:
     return rows
 
 
-def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """The line number and the known cells of each row below the header."""
+def _read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise DataError(f"{path} is over the limit of {MAX_BYTES // 2**20} MB. Split the data set.")
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise DataError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    lines = io.StringIO(text).readlines()
+
+
+def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """The line number and the known cells of each row below the header."""
+    lines = io.StringIO(_read_text(path)).readlines()
     header_line, delimiter, columns = _find_header(path, lines)
     reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
@@ -143,8 +161,9 @@ def _column(heading: str) -> str | None:
     return _HEADINGS.get(plain_word(re.sub(r"[(\[].*", "", heading)))
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str | None]]:
-    for (number, line), delimiter in itertools.product(enumerate(lines[:_MAX_TITLE_ROWS], 1), ",;\t|"):
+def _find_header(path: Path, lines: Iterable[str]) -> tuple[int, str, list[str | None]]:
+    top = enumerate(itertools.islice(lines, _MAX_TITLE_ROWS), 1)
+    for (number, line), delimiter in itertools.product(top, ",;\t|"):
         headings = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
         columns = [_column(heading) for heading in headings]
         if "file" not in columns or "label" not in columns:

@@ -17,13 +17,13 @@ def training_samples(folder: Path, learn_defects: bool = False) -> list[Sample]:
 
     Other defective frames are kept for evaluation unless `learn_defects`. Frames marked `test` always are.
     """
-    if manifest := manifest_of(folder):
+    if manifest := _manifest_of(folder):
         rows = [
             row
             for row in read_manifest(manifest)
             if row.relabelled or (row.split != "test" and (learn_defects or not row.defective))
         ]
-        samples = manifest_samples(manifest, rows)
+        samples = _manifest_samples(manifest, rows)
     elif train := subfolder(folder, "train"):
         samples = labelled_by_folder(train)
     elif subfolder(folder, "test"):
@@ -41,7 +41,7 @@ def training_samples(folder: Path, learn_defects: bool = False) -> list[Sample]:
 
 def evaluation_samples(folder: Path) -> list[Sample]:
     """The labelled frames that are not set aside for training alone."""
-    if manifest := manifest_of(folder):
+    if manifest := _manifest_of(folder):
         rows = [
             row for row in read_manifest(manifest) if row.relabelled or row.defective or row.split != "train"
         ]
@@ -49,7 +49,7 @@ def evaluation_samples(folder: Path) -> list[Sample]:
             raise DataError(
                 f"{manifest} has no frames to evaluate on. Set the `split` of some rows to `test`."
             )
-        return manifest_samples(manifest, rows)
+        return _manifest_samples(manifest, rows)
     if test := subfolder(folder, "test"):
         return labelled_by_folder(test)
     if subfolder(folder, "train"):
@@ -59,7 +59,16 @@ def evaluation_samples(folder: Path) -> list[Sample]:
     return labelled_by_folder(folder)
 
 
-def manifest_of(data: Path) -> Path | None:
+def matrix_samples(folder: Path) -> list[Sample]:
+    """Every frame of a capture matrix, whatever its split, under a path that holds in any directory."""
+    if not (manifest := _manifest_of(folder)):
+        raise DataError(
+            f"{folder} has no manifest.csv to give each frame's light. `capture --matrix` writes one."
+        )
+    return _manifest_samples(manifest.absolute(), read_manifest(manifest))
+
+
+def _manifest_of(data: Path) -> Path | None:
     """The manifest of a data set, which may be named by its folder or by the CSV file itself."""
     if data.is_dir():
         return find_manifest(data)
@@ -68,7 +77,7 @@ def manifest_of(data: Path) -> Path | None:
     raise DataError(f"{data} is not a folder. Give the folder of a data set, or its CSV manifest.")
 
 
-def manifest_samples(manifest: Path, rows: list[Row]) -> list[Sample]:
+def _manifest_samples(manifest: Path, rows: list[Row]) -> list[Sample]:
     """Samples for rows of a manifest. Part ids and defect types that differ only in case are the same."""
     folder = manifest.parent
     missing = [

@@ -1,14 +1,17 @@
 """The `tilewatch` program. Commands import their libraries when they run, so that `--help` is quick."""
 
 import sys
+from collections.abc import Callable
 from importlib.metadata import entry_points, version
 from typing import Annotated
 
 import typer
 
+from tilewatch.cli.capture import capture
+from tilewatch.cli.plan import plan
 from tilewatch.errors import TilewatchError
 
-COMMANDS: list = []
+COMMANDS: list[Callable[..., None]] = [plan, capture]
 
 
 def _print_version(wanted: bool) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from tilewatch_training.cli.evaluate import evaluate
+from tilewatch_training.cli.holdout import holdout
 from tilewatch_training.cli.simulate import simulate
 
-COMMANDS: list[Callable[..., None]] = [simulate]
+COMMANDS: list[Callable[..., None]] = [simulate, evaluate, holdout]

@@ -1,6 +1,5 @@
 """`tilewatch simulate`"""
 
-import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from tilewatch.cli.arguments import frame_size
 from tilewatch.cli.terminal import progress_bar
 from tilewatch.errors import ConfigError
 
@@ -39,9 +39,7 @@ def simulate(
     """Render labelled machined parts, with masks and a manifest."""
     from tilewatch_training.simulator import Light, Scene, sets
 
-    if not (sides := re.fullmatch(r"(\d+)\s*[x×X]\s*(\d+)", size)):
-        raise ConfigError(f"Cannot read the size {size!r}. Write it like 4096x3000.")
-    base = Scene(seed, part, (int(sides[1]), int(sides[2])), rgb)
+    base = Scene(seed, part, frame_size(size), rgb)
     light = Light(elevation, azimuth, level)
     if matrix and light != Light():
         raise ConfigError("The matrix has its own lights. Leave out --elevation, --azimuth and --level.")

@@ -1,13 +1,13 @@
 """Whole data sets of rendered frames, written with masks and a manifest."""
 
-import itertools
 import os
 import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
+from tilewatch.commissioning.matrix import Matrix, condition_folder
 from tilewatch.errors import ConfigError, TilewatchError
 from tilewatch.images import write_image
 from tilewatch.manifest import MANIFEST_NAME, Row, write_manifest
@@ -16,10 +16,7 @@ from tilewatch_training.simulator.flaws import FLAWS, Flaw
 from tilewatch_training.simulator.light import Light
 from tilewatch_training.simulator.scene import NOMINAL_LIGHT, Scene, render
 
-MATRIX_LIGHTS = tuple(
-    Light(elevation, azimuth, level)
-    for elevation, azimuth, level in itertools.product((30, 45, 60), (0, 90, 180, 270), (0.7, 1.0))
-)
+MATRIX_LIGHTS = tuple(Light(*condition) for condition in Matrix().conditions)
 
 _MAX_THREADS = 8
 _SEEDS_PER_SET = 1_000_000
@@ -83,7 +80,7 @@ def matrix_set(
     kinds = ["good"] * good + [FLAWS[number % len(FLAWS)] for number in range(defective)]
     return [
         Shot(
-            f"e{light.elevation_deg:g}_a{light.azimuth_deg:g}_l{light.level:g}/{kind}/{number:03}",
+            f"{condition_folder(*astuple(light))}/{kind}/{number:03}",
             _part(base, number, kind, strength),
             light,
             placement=placement,

@@ -1,0 +1,1 @@
+"""Setting up a station: planning its optics and lights, and capturing its data set."""

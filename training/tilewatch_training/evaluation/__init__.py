@@ -1,0 +1,1 @@
+"""Detection figures for a model on labelled frames, measured through the station's own Inspector."""

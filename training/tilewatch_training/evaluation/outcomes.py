@@ -1,0 +1,116 @@
+"""What a model made of one labelled frame, set against the truth."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cv2
+import numpy as np
+from tilewatch.vision.inspector import Inspector
+
+from tilewatch.errors import ImageError
+from tilewatch.images import read_image
+from tilewatch.records import Pixels, Reason, Result, Verdict
+from tilewatch_training.samples import Sample
+
+UNTYPED = "untyped"
+
+_GUARD_REASONS = (Reason.EXPOSURE, Reason.LIGHTING, Reason.FOCUS)
+_READ_AHEAD = 2
+
+
+@dataclass(frozen=True)
+class Outcome:
+    sample: Sample
+    verdict: Verdict
+    reason: Reason | None = None
+    score: float | None = None
+    detail: str | None = None
+    located: bool | None = None
+    """Whether a reported box touches the defect. None when the defect's place is not labelled."""
+
+    @property
+    def correct(self) -> bool:
+        """`undecided` is never correct: it is a false reject on a good part and a miss on a defective one."""
+        return self.verdict is (Verdict.REJECT if self.sample.defective else Verdict.OK)
+
+    @property
+    def defect_type(self) -> str:
+        return self.sample.defect_type or UNTYPED
+
+    @property
+    def guarded(self) -> bool:
+        """Whether the lighting guard withheld the verdict."""
+        return self.reason in _GUARD_REASONS
+
+    def before_guard(self) -> Self:
+        """The outcome that the score alone gives. A frame with no score stays undecided."""
+        if not self.guarded or self.score is None:
+            return self
+        if self.score > 1:
+            return replace(self, verdict=Verdict.REJECT, reason=Reason.DEFECT, detail=None)
+        return replace(self, verdict=Verdict.OK, reason=None, detail=None)
+
+
+@dataclass(frozen=True)
+class LabelledFrame:
+    """A sample, decoded."""
+
+    sample: Sample
+    pixels: Pixels | None
+    truth: Pixels | None = None
+    """True on the defect, at the frame's size: from the mask, else from the boxes. None with neither."""
+    error: str = ""
+
+    @classmethod
+    def read(cls, sample: Sample) -> Self:
+        """An unreadable frame is kept, to be counted. An unreadable mask raises ImageError."""
+        try:
+            pixels = read_image(sample.path)
+        except ImageError as error:
+            return cls(sample, None, _truth(sample, None), str(error))
+        return cls(sample, pixels, _truth(sample, pixels.shape[:2]))
+
+    def inspect(self, inspector: Inspector) -> tuple[Outcome, Result]:
+        if self.pixels is None:
+            result = Result.undecided(Reason.UNREADABLE, self.error)
+        else:
+            result = inspector.inspect(self.pixels)
+        located = None
+        if self.truth is not None:
+            located = any(self.truth[d.y : d.y + d.height, d.x : d.x + d.width].any() for d in result.defects)
+        return Outcome(
+            self.sample, result.verdict, result.reason, result.score, result.detail, located
+        ), result
+
+
+def read_frames(samples: Sequence[Sample]) -> Iterator[LabelledFrame]:
+    """Frames in order. The next few are decoded meanwhile, and no more than those are ever held."""
+    with ThreadPoolExecutor(_READ_AHEAD) as pool:
+        pending: deque[Future[LabelledFrame]] = deque()
+        for sample in samples:
+            pending.append(pool.submit(LabelledFrame.read, sample))
+            if len(pending) > _READ_AHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _truth(sample: Sample, shape: tuple[int, ...] | None) -> Pixels | None:
+    if sample.mask:
+        mask = read_image(sample.mask)
+        mask = mask.max(axis=2) if mask.ndim == 3 else mask
+        if shape and mask.shape != shape:
+            mask = cv2.resize(mask, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        truth: Pixels = mask > 127
+        if not truth.any():
+            raise ImageError(f"The mask {sample.mask} marks nothing. Paint the defect with values over 127.")
+        return truth
+    if not (sample.boxes and shape):
+        return None
+    truth = np.zeros(shape, bool)
+    for x, y, width, height in sample.boxes:
+        truth[y : y + height, x : x + width] = True
+    return truth
