@@ -107,9 +107,7 @@ def main():
     print("{} of {} convolutions run in int8. Settings tried:".format(*about["int8"]))
     for settings, ms in about["tried"].items():
         print(f"  {ms:7.0f} ms  {settings}{' (used)' if settings == about['best'] else ''}")
-    print(
-        f"\n| 4096×3000 frame, {len(cores)} cores | median ms | fastest | slowest |\n| --- | --- | --- | --- |"
-    )
+    print(f"\n| 4096×3000 frame, {len(cores)} cores | median ms | fastest | slowest |\n{'| --- ' * 4}|")
     for name, times in (("tilewatch", ours), ("anomalib STFPM ResNet-18, OpenVINO int8", theirs)):
         print(f"| {name} | {statistics.median(times):.1f} | {min(times):.1f} | {max(times):.1f} |")
     print(f"\nRatio of the medians: {statistics.median(theirs) / statistics.median(ours):.1f}")

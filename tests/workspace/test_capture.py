@@ -47,7 +47,7 @@ def test_the_matrix_is_guided_and_resumes_with_the_spreadsheets_edits_kept(stati
     assert "Place part scratch-001" in output
     assert "3 of 6 frames" in output
 
-    edited = (out / "manifest.csv").read_text("utf-8-sig").replace(",", ";").replace("0.7", "0,7")
+    edited = (out / "manifest.csv").read_text("utf-8-sig").replace(",", ";").replace(";0.7", ";0,7")
     edited = (
         "Line 1\n" + edited.replace("format", "notes").replace("good-002;good;", "good-002;NG;dent").strip()
     )

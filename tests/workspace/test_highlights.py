@@ -28,16 +28,18 @@ def test_saturation_follows_the_level():
     assert 0.001 < full.saturated_share < 0.05
 
 
-def test_the_zone_seen_in_the_frame_agrees_with_the_renderers():
-    seen = []
+def test_the_zone_holds_burrs_in_the_rendered_glint_and_none_on_the_unlit_side():
+    in_glint, unlit = [], []
     for seed in range(6):
         for azimuth in (0, 180):
-            scene = Scene(seed, size=(1024, 768), flaws=(Flaw("burr", y=400),))
-            frame = render(scene, Light(45, azimuth))
+            frame = render(Scene(seed, size=(1024, 768), flaws=(Flaw("burr", y=400),)), Light(45, azimuth))
             on_defect = measure_highlight(frame.pixels, BRIGHT_PART, frame.mask > 0).on_defect
-            seen.append((on_defect, frame.truth[0].in_highlight))
-    assert sum(truth for _, truth in seen) >= 4
-    assert sum(found != truth for found, truth in seen) <= 1
+            if frame.truth[0].in_highlight:
+                in_glint.append(on_defect)
+            if (frame.truth[0].box[0] > 512) == (azimuth == 180):
+                unlit.append(on_defect)
+    assert len(in_glint) >= 4 and all(in_glint)
+    assert unlit == [False] * 6
 
 
 def test_a_glinting_scratch_on_the_face_is_not_in_the_zone():

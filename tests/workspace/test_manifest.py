@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tilewatch.errors import DataError
-from tilewatch.manifest import Row, read_manifest, write_manifest
+from tilewatch.manifest import Row, append_row, read_manifest, write_manifest
 
 HEADER = "file,part,label,defect_type,elevation,azimuth,level\n"
 CLEAN = HEADER + "a/1.png,Pièce 1,good,,45,90,0.7\na/2.png,P2,defective,scratch,30,270,1\n"
@@ -89,3 +89,9 @@ def test_rows_survive_writing_and_no_cell_is_a_formula(tmp_path_factory, part, b
     assert read_manifest(path) == rows
     with path.open(encoding="utf-8-sig", newline="") as file:
         assert not [cell for row in csv.reader(file) for cell in row if cell.startswith(tuple("=+-@"))]
+
+
+def test_a_row_is_not_appended_where_its_light_would_be_lost(tmp_path):
+    read(tmp_path, "file,part,label\n")
+    with pytest.raises(DataError, match="no `elevation` column"):
+        append_row(tmp_path / "manifest.csv", ROWS[0])

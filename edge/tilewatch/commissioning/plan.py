@@ -114,9 +114,9 @@ class Plan:
         matrix = self.matrix
         axes = {"Elevations": matrix.elevations, "azimuths": matrix.azimuths, "levels": matrix.levels}
         size = "{conditions} conditions, {frames:,} frames, up to {gigabytes:.1f} GB".format
-        short = "drop the level axis, never an angle. Keep it if highlights saturate (--saturates)"
+        short = "That drops levels, never an angle. If highlights saturate, keep the levels too"
         if self.highlights_saturate:
-            short = "saturated highlights need every level, and angles are never dropped"
+            short = "Nothing can be dropped: saturated highlights need every level"
         one = "One condition is not enough. It would be with a dome light, or a matt part in a fixed jig"
         if record["one_condition_is_enough"]:
             why = (
@@ -129,16 +129,17 @@ class Plan:
             "; ".join(f"{name} {', '.join(f'{v:g}' for v in values)}" for name, values in axes.items()),
             f"{matrix.good} good and {matrix.defective} defective parts under each",
             f"In full: {size(**record['matrix'])}",
-            f"On a short budget: {size(**record['short_budget'])}: {short}",
+            f"On a short budget: {size(**record['short_budget'])}",
+            short,
             one,
         ]
 
     def _describe_bracket(self, found: dict[str, Any]) -> list[str]:
-        bracket = self.bracket
+        bracket, give = self.bracket, f"± {self.bracket.tolerance_deg:g}°"
         where = {True: "lies inside the matrix", False: "reaches OUTSIDE the matrix, and is not validated"}
         return [
-            f"Elevation {bracket.elevation_deg:g}° ± {bracket.tolerance_deg:g}° {where[found['elevation_inside']]}",
-            f"Azimuth {bracket.azimuth_deg:g}° ± {bracket.tolerance_deg:g}° {where[found['azimuth_inside']]}",
+            f"Elevation {bracket.elevation_deg:g}° {give} {where[found['elevation_inside']]}",
+            f"Azimuth {bracket.azimuth_deg:g}° {give} {where[found['azimuth_inside']]}",
             f"Within that tolerance the highlight wanders over {found['highlight_shift']['px']:.1f} px",
         ]
 

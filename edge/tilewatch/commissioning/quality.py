@@ -38,7 +38,8 @@ class Quality:
     def describe(self, best_focus: float) -> str:
         """One line, with advice. `best_focus` is the highest seen under this light, this frame included."""
         share = self.focus / best_focus if best_focus else 1
-        line = f"focus {self.focus:.2f} ({share:.0%} of the best), level {self.level:.0f}, saturated {self.saturated:.2%}"
+        line = f"focus {self.focus:.2f} ({share:.0%} of the best), "
+        line += f"level {self.level:.0f}, saturated {self.saturated:.2%}"
         if self.level < _DARK_DN:
             return f"{line}. DARK: check the lamp and the exposure"
         if self.saturated > _SATURATION_LIMIT:

@@ -25,7 +25,6 @@ def evaluate(
     """Measure detection on labelled frames that the model has not seen."""
     with train_extra():
         from tilewatch.vision.inspector import Inspector
-
         from tilewatch_training.datasets import evaluation_samples
         from tilewatch_training.evaluation import run
 

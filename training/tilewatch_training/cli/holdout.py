@@ -78,5 +78,6 @@ def _print(summary: "Summary") -> None:
     )
     validated = sum(condition.validated for condition in summary.conditions)
     typer.echo(
-        f"From the scores, before the lighting guard. {validated} of {len(summary.conditions)} conditions are validated."
+        "From the scores, before the lighting guard. "
+        f"{validated} of {len(summary.conditions)} conditions are validated."
     )

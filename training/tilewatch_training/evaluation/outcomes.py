@@ -8,11 +8,11 @@ from typing import Self
 
 import cv2
 import numpy as np
-from tilewatch.vision.inspector import Inspector
 
 from tilewatch.errors import ImageError
 from tilewatch.images import read_image
 from tilewatch.records import Pixels, Reason, Result, Verdict
+from tilewatch.vision.inspector import Inspector
 from tilewatch_training.samples import Sample
 
 UNTYPED = "untyped"

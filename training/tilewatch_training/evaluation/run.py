@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from tilewatch.vision.heatmap import upsample
-from tilewatch.vision.inspector import Inspector
-
 from tilewatch.errors import DataError
 from tilewatch.records import ModelId, Reason, Result
+from tilewatch.vision.heatmap import upsample
+from tilewatch.vision.inspector import Inspector
 from tilewatch_training.evaluation.attention import MeanHeatmap
 from tilewatch_training.evaluation.figures import Figures
 from tilewatch_training.evaluation.outcomes import LabelledFrame, Outcome, read_frames

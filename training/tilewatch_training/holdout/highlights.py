@@ -39,7 +39,7 @@ def measure_highlight(pixels: Pixels, backdrop: Backdrop | None, truth: Pixels |
     if not part.any():
         return Highlight(saturated_share(pixels))
     bright = _HIGHLIGHT_RATIO * float(np.median(cells[part > 0]))
-    ridge = _find_ridge(grey, part, bright) if backdrop else None
+    ridge = _find_ridge(grey, part, bright, backdrop.part_is_bright) if backdrop else None
     on_defect = None if truth is None else _surrounded_by_highlight(grey, part, bright, truth)
     return Highlight(saturated_share(pixels), *(ridge or (None, None)), on_defect)
 
@@ -80,12 +80,15 @@ def _probe_edge(grey: Pixels, part: Pixels) -> tuple[Floats, Floats]:
     return values.reshape(_PROBES, *offsets.shape).mean(axis=1), -np.angle(outward, deg=True)
 
 
-def _find_ridge(grey: Pixels, part: Pixels, bright: float) -> tuple[float, float] | None:
+def _find_ridge(
+    grey: Pixels, part: Pixels, bright: float, part_is_bright: bool
+) -> tuple[float, float] | None:
     """The inset and the bearing of the brightest line along the outer edge."""
     found = []
     for profile, bearing in zip(*_probe_edge(grey, part), strict=True):
         belt = np.median(profile[-12:])
-        unlike_belt = np.abs(profile - belt) > max(0.25 * belt, 6)
+        # A dark part must be darker than its own shadow on the belt.
+        unlike_belt = profile > max(1.25 * belt, belt + 6) if part_is_bright else profile < 0.5 * belt
         # The part starts where a run of such pixels does; a shorter run is dust.
         runs = np.flatnonzero(np.convolve(unlike_belt, np.ones(12), "valid") == 12)
         if not len(runs) or runs[-1] == 0:

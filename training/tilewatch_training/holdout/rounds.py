@@ -12,10 +12,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
-from tilewatch.vision.inspector import Inspector
 
 from tilewatch.errors import DataError, TilewatchError
 from tilewatch.files import write_atomically
+from tilewatch.vision.inspector import Inspector
 from tilewatch_training.evaluation.outcomes import Outcome, read_frames
 from tilewatch_training.holdout.highlights import Highlight, measure_highlight
 from tilewatch_training.holdout.splits import Round, Splits, value_on

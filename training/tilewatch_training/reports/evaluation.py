@@ -6,10 +6,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from tilewatch.vision.heatmap import overlay
-from tilewatch.vision.inspector import Inspector
 
 from tilewatch.records import Pixels, Result
+from tilewatch.vision.heatmap import overlay
+from tilewatch.vision.inspector import Inspector
 from tilewatch_training.evaluation.figures import ranks
 from tilewatch_training.evaluation.outcomes import LabelledFrame, Outcome, read_frames
 from tilewatch_training.evaluation.run import Evaluation
