@@ -1,6 +1,5 @@
 """`tilewatch evaluate`"""
 
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,7 +30,7 @@ def evaluate(
     samples = evaluation_samples(data)
     check_output(json_file, ".json")
     check_output(report, ".html")
-    with closing(Inspector.load(model)) as inspector:
+    with Inspector.load(model) as inspector:
         with progress_bar("Inspecting", len(samples)) as advance:
             evaluation = run.evaluate(inspector, samples, advance)
         _print(evaluation)

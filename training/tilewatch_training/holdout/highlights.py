@@ -41,7 +41,8 @@ def measure_highlight(pixels: Pixels, backdrop: Backdrop | None, truth: Pixels |
     bright = _HIGHLIGHT_RATIO * float(np.median(cells[part > 0]))
     ridge = _find_ridge(grey, part, bright, backdrop.part_is_bright) if backdrop else None
     on_defect = None if truth is None else _surrounded_by_highlight(grey, part, bright, truth)
-    return Highlight(saturated_share(pixels), *(ridge or (None, None)), on_defect)
+    inset_px, bearing_deg = ridge or (None, None)
+    return Highlight(saturated_share(pixels), inset_px, bearing_deg, on_defect)
 
 
 def mean_bearing(bearings_deg: Floats) -> float:

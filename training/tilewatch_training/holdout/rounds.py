@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -83,7 +83,7 @@ class Rounds:
         models = [self.model(round_) for round_ in rounds]
         self._say(f"{name}: scoring")
         with ExitStack() as stack:
-            inspectors = [stack.enter_context(closing(Inspector.load(model))) for model in models]
+            inspectors = [stack.enter_context(Inspector.load(model)) for model in models]
             scored = _score(rounds, inspectors)
         write_atomically(path, _SCORES.dump_json(scored))
         return scored

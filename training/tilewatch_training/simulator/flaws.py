@@ -151,7 +151,7 @@ def stamp(
     rise_y, rise_x = np.gradient(height, 1 / _SUPERSAMPLING)
 
     flat_x, flat_y, _ = surface.normals(window)
-    nx, ny = (cv2.resize(n, height.shape[::-1]) for n in (flat_x, flat_y))
+    nx, ny = (np.asarray(cv2.resize(n, height.shape[::-1]), np.float32) for n in (flat_x, flat_y))
     nz = np.sqrt(np.maximum(1 - nx * nx - ny * ny, 0.04))
     lean_x, lean_y = nx / nz - rise_x, ny / nz - rise_y
     norm = np.sqrt(1 + lean_x * lean_x + lean_y * lean_y)

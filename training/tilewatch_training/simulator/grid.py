@@ -48,8 +48,7 @@ def strips(shape: tuple[int, ...]) -> list[Window]:
 
 def slopes(field: Floats) -> tuple[Floats, Floats]:
     """A field's change per pixel along x and y."""
-    along_y, along_x = np.gradient(field, STEP)
-    return along_x, along_y
+    return np.gradient(field, STEP, axis=1), np.gradient(field, STEP, axis=0)
 
 
 def clouds(rng: np.random.Generator, shape: tuple[int, ...], period: int) -> Floats:

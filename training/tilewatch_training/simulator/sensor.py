@@ -25,7 +25,7 @@ def expose(
         rows = strip[0]
         top = max(rows.start - halo, 0)
         blurred = cv2.sepFilter2D(canvas[top : rows.stop + halo], -1, kernel * gain, kernel)
-        signal = np.asarray(blurred[rows.start - top : rows.stop - top])
+        signal = np.asarray(blurred[rows.start - top : rows.stop - top], np.float32)
         if tints:
             pixels[rows] = cv2.merge([_read_out(signal * grid.upsample(t, strip), rng) for t in tints])
         else:

@@ -114,7 +114,9 @@ def _paint_chamfers(canvas: Floats, surface: Surface, rng: np.random.Generator) 
 
     for start in range(0, len(all_rows), _CELLS_AT_ONCE):
         rows, columns = all_rows[start : start + _CELLS_AT_ONCE], all_columns[start : start + _CELLS_AT_ONCE]
-        at_corners = fields[:, rows[:, None] + [0, 0, 1, 1], columns[:, None] + [0, 1, 0, 1]]
+        at_corners = np.stack(
+            [fields[:, rows + down, columns + right] for down, right in np.ndindex(2, 2)], -1
+        )
         rolled, out_x, out_y, albedo = at_corners @ weights
         radius_px = 1 / np.maximum(np.sqrt(out_x * out_x + out_y * out_y), 1e-3)
         sine = np.clip(rolled, 0, 1)
