@@ -94,7 +94,7 @@ def main():
 
     holdout = json.loads(figures.read_text())
     print(
-        "\n| trained on | tested on | false rejects | recall | scratches | in the highlight | guard undecided |"
+        "\n| trained on | tested on | false rejects | recall | scratches | in highlight | guard undecided |"
     )
     print("| --- " * 7 + "|")
     print(table_row("the matrix", holdout["random"]))

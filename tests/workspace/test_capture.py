@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from rig.camera import SimulatedCamera, compile_library
 from tilewatch.commissioning.capture import CaptureFolder, shot_list
 from tilewatch.commissioning.quality import Quality
 from tilewatch.errors import ConfigError
@@ -36,6 +37,22 @@ def test_a_plain_capture_with_a_preview_and_a_retake(station, tmp_path):
     assert captured(tmp_path / "set") == [("good-001", None, 102), ("good-002", None, 103)]
     assert "preview: focus" in output
     assert "level 103, saturated 0.00%" in output
+
+
+def test_a_genicam_cameras_frames_are_stored_without_loss(tmp_path):
+    camera = SimulatedCamera(compile_library("producer", tmp_path), tmp_path / "camera")
+    pixels = render(Scene(size=(512, 384))).pixels
+    camera.show(camera.prepare(pixels))
+    camera.plug_in()
+    station = tmp_path / "station.yaml"
+    station.write_text(
+        f"station: a\nmodel: a.tw\ncamera: {{producer: '{camera.producer}', open_timeout_s: 60}}\n"
+    )
+    tilewatch("capture", station, tmp_path / "set", "--good", 2, "--auto")
+    assert [np.array_equal(read_image(s.path), pixels) for s in training_samples(tmp_path / "set")] == [
+        True,
+        True,
+    ]
 
 
 def test_the_matrix_is_guided_and_resumes_with_the_spreadsheets_edits_kept(station, tmp_path):

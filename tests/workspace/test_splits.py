@@ -58,7 +58,7 @@ def test_a_set_that_cannot_be_split_is_refused(samples, message):
 
 def test_the_summary_finds_the_weak_azimuth_that_the_random_split_hides():
     def scored(round_, sample):
-        """Unseen light trips the guard. It also hides scratches at 90°, and fails good parts under one light."""
+        """Unseen light trips the guard, hides scratches at 90°, and fails three good parts once."""
         unseen, light = round_ is not splits.random, sample.condition
         hidden = unseen and sample.defect_type == "scratch" and light.azimuth_deg == 90
         failed = unseen and light == (60, 0, 1) and sample in round_.test[-30:-27]
