@@ -37,7 +37,6 @@ def holdout(
 ) -> None:
     """Validate on unseen light: leave out each azimuth in turn, beside a random split."""
     with train_extra():
-        from tilewatch.records import Reason
         from tilewatch.settings import load_settings
         from tilewatch_training.datasets import matrix_samples
         from tilewatch_training.holdout.rounds import Rounds
@@ -53,17 +52,16 @@ def holdout(
     json_file, report = json_file or out / f"{axis}.json", report or out / f"{axis}.html"
     check_output(json_file, ".json")
     check_output(report, ".html")
+    rounds = Rounds(out / "rounds", recipe, typer.echo)
     with train_extra():
-        scored = Rounds(out / "rounds", recipe, typer.echo).run(splits)
+        scored = rounds.run(splits)
     summary = summarise(splits, scored, Targets(min_recall, max_false_rejects))
     write_atomically(json_file, as_json(summary.to_record()).encode())
     write_atomically(report, render_page("holdout.html", summary=summary, data=data).encode(errors="replace"))
     _print(summary)
     typer.echo(f"Wrote {report} and {json_file}")
-    if unreadable := {
-        str(item.outcome.detail) for item in scored if item.outcome.reason is Reason.UNREADABLE
-    }:
-        raise DataError("\n".join(["These frames were counted as errors:", *sorted(unreadable)]))
+    if rounds.unreadable:
+        raise DataError("\n".join(["Some frames could not be read:", *sorted(rounds.unreadable)]))
 
 
 def _print(summary: "Summary") -> None:

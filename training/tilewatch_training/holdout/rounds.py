@@ -15,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tilewatch.errors import DataError, TilewatchError
 from tilewatch.files import write_atomically
+from tilewatch.records import Reason
 from tilewatch.vision.inspector import Inspector
 from tilewatch_training.evaluation.outcomes import Outcome, read_frames
 from tilewatch_training.holdout.highlights import Highlight, measure_highlight
@@ -44,6 +45,8 @@ class Rounds:
     def __init__(self, folder: Path, recipe: Recipe, say: Callable[[str], object]) -> None:
         self._folder, self._recipe, self._say = folder, recipe, say
         self._cache = folder / "prepared"
+        self.unreadable: set[str] = set()
+        """A message for each frame that training or scoring could not read."""
         folder.mkdir(parents=True, exist_ok=True)
 
     def run(self, splits: Splits) -> list[Scored]:
@@ -52,10 +55,11 @@ class Rounds:
         for value, held_out in splits.held_out.items():
             slice_of_random = tuple(s for s in splits.random.test if value_on(splits.axis, s) == value)
             scored += self.score([Round(splits.random.name, splits.random.train, slice_of_random), held_out])
-        self.drop_prepared()
+        shutil.rmtree(self._cache, ignore_errors=True)
+        self.unreadable.update(str(s.outcome.detail) for s in scored if s.outcome.reason is Reason.UNREADABLE)
         return scored
 
-    def model(self, round_: Round) -> Path:
+    def _model(self, round_: Round) -> Path:
         """The round's model, trained if it is not there yet."""
         path = self._path(round_.name, round_.train, ".tw")
         if not path.exists():
@@ -63,12 +67,17 @@ class Rounds:
             # TensorFlow keeps the memory it has used, so each training gets a process of its own.
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
                 try:
-                    child.submit(_train, list(round_.train), path, self._recipe, self._cache).result()
+                    warnings, unreadable = child.submit(
+                        _train, list(round_.train), path, self._recipe, self._cache
+                    ).result()
                 except BrokenProcessPool:
                     raise TilewatchError(
                         f"The training for {round_.name} was killed, perhaps for lack of memory. Free some "
                         "and run the same command: finished rounds are kept."
                     ) from None
+            self.unreadable.update(unreadable)
+            for warning in warnings:
+                self._say(f"  warning: {warning}")
         return path
 
     def score(self, rounds: Sequence[Round]) -> list[Scored]:
@@ -80,17 +89,13 @@ class Rounds:
                 return _SCORES.validate_json(path.read_bytes())
             except ValidationError:
                 raise DataError(f"{path} is damaged. Delete it, and that round is scored again.") from None
-        models = [self.model(round_) for round_ in rounds]
+        models = [self._model(round_) for round_ in rounds]
         self._say(f"{name}: scoring")
         with ExitStack() as stack:
             inspectors = [stack.enter_context(Inspector.load(model)) for model in models]
             scored = _score(rounds, inspectors)
         write_atomically(path, _SCORES.dump_json(scored))
         return scored
-
-    def drop_prepared(self) -> None:
-        """Delete the frames that were prepared for training, which take about as much disk as the set."""
-        shutil.rmtree(self._cache, ignore_errors=True)
 
     def _path(self, name: str, samples: Sequence[Sample], suffix: str) -> Path:
         digest = hashlib.sha256(
@@ -102,10 +107,11 @@ class Rounds:
         return self._folder / f"{name.replace(' ', '-')}-{digest.hexdigest()[:12]}{suffix}"
 
 
-def _train(samples: list[Sample], out: Path, recipe: Recipe, cache: Path) -> None:
+def _train(samples: list[Sample], out: Path, recipe: Recipe, cache: Path) -> tuple[list[str], list[str]]:
     from tilewatch_training.pipeline import train_model
 
-    train_model(samples, out, recipe, cache=cache)
+    trained = train_model(samples, out, recipe, cache=cache)
+    return trained.warnings, trained.unreadable
 
 
 def _score(rounds: Sequence[Round], inspectors: Sequence[Inspector]) -> list[Scored]:
