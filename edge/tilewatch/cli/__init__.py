@@ -9,9 +9,10 @@ import typer
 
 from tilewatch.cli.capture import capture
 from tilewatch.cli.plan import plan
+from tilewatch.cli.replay import replay
 from tilewatch.errors import TilewatchError
 
-COMMANDS: list[Callable[..., None]] = [plan, capture]
+COMMANDS: list[Callable[..., None]] = [replay, plan, capture]
 
 
 def _print_version(wanted: bool) -> None:

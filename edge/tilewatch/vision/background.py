@@ -1,0 +1,77 @@
+"""Separates the part from the belt, on a copy of the frame with one pixel per cell."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tilewatch.records import Pixels
+from tilewatch.vision.spec import Backdrop
+
+_SQUARE_3 = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class Silhouette:
+    """The largest object in view. Masks hold 0 and 255; areas and lengths are in cells."""
+
+    material: Pixels
+    """Where the part hides the belt: bores are open."""
+    filled: Pixels
+    """Everything inside the outer edge, so that bores and dark pits are included."""
+    centre_xy: tuple[float, float]
+    area: float
+    next_area: float
+    """The area of the second largest object."""
+    border_contact: int
+    belt_level: float
+    contrast: float
+
+
+def otsu_levels(grey: Pixels) -> tuple[float, float]:
+    """The mean grey levels of the dark and the bright class."""
+    counts = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel().astype(np.float64)
+    below, weight = np.cumsum(counts), np.cumsum(counts * np.arange(256))
+    above = below[-1] - below
+    dark, bright = weight / np.maximum(below, 1), (weight[-1] - weight) / np.maximum(above, 1)
+    split = int(np.argmax(below * above * (bright - dark) ** 2))
+    if below[split] * above[split] == 0:
+        return float(dark[-1]), float(dark[-1])
+    return float(dark[split]), float(bright[split])
+
+
+def border_of(image: Pixels) -> Pixels:
+    return np.concatenate([image[0], image[-1], image[1:-1, 0], image[1:-1, -1]])
+
+
+def largest_object(mask: Pixels) -> tuple[Pixels, dict[str, float], float]:
+    """The filled mask and the moments of the largest connected object, and the area of the next one."""
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    areas = np.array([cv2.contourArea(contour) for contour in contours] + [0.0, 0.0])
+    first, second = np.argsort(-areas, kind="stable")[:2]
+    filled = np.zeros_like(mask)
+    if not contours:
+        return filled, {"m00": 0.0}, 0.0
+    cv2.drawContours(filled, contours, int(first), 255, cv2.FILLED)
+    return filled, cv2.moments(contours[first]), float(areas[second])
+
+
+def find_silhouette(cells: Pixels, backdrop: Backdrop) -> Silhouette:
+    dark, bright = otsu_levels(cells)
+    belt, part = (dark, bright) if backdrop.part_is_bright else (bright, dark)
+    side = cv2.THRESH_BINARY if backdrop.part_is_bright else cv2.THRESH_BINARY_INV
+    _, mask = cv2.threshold(cells, belt + backdrop.cut * (part - belt), 255, side)
+    # Opening drops dust, also where it touches the part. The scoring margin covers burrs that it drops.
+    mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, _SQUARE_3)
+    filled, moments, next_area = largest_object(mask)
+    area = moments["m00"]
+    return Silhouette(
+        material=cv2.bitwise_and(mask, filled),
+        filled=filled,
+        centre_xy=(moments["m10"] / area, moments["m01"] / area) if area else (0.0, 0.0),
+        area=area,
+        next_area=next_area,
+        border_contact=int(np.count_nonzero(border_of(filled))),
+        belt_level=belt,
+        contrast=bright - dark,
+    )

@@ -1,0 +1,127 @@
+"""Image in, result out."""
+
+import hashlib
+import logging
+import time
+from dataclasses import replace
+from functools import reduce
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from tilewatch.errors import ImageError
+from tilewatch.images import read_image
+from tilewatch.records import ModelId, Pixels, Reason, Result, Verdict
+from tilewatch.vision.embedding import Embedder
+from tilewatch.vision.lighting import LightingGuard
+from tilewatch.vision.locator import Doubt
+from tilewatch.vision.looks import Findings, Looks
+from tilewatch.vision.model_file import Model, damaged, read_model_bytes, unpack_model
+from tilewatch.vision.preprocessing import FrameMismatch, conform, enhance
+from tilewatch.vision.scoring import find_defects, score_map, to_score, with_millimetres
+from tilewatch.vision.tiling import RIM_PX, crop_around
+
+log = logging.getLogger(__name__)
+
+_CUT_OFF = Doubt(
+    Reason.PART_CUT_OFF, "The part reaches past the edge of the frame. Check the trigger's timing."
+)
+_GRAZING = 0.15
+"""Up to this much contact with the frame's edge, the protrusion may itself be the defect."""
+
+
+class Inspector:
+    """A loaded model. It may be called from any thread."""
+
+    def __init__(self, model: Model, file_bytes: bytes = b"", threads: int | None = None) -> None:
+        self.manifest = model.manifest
+        self.file_bytes = file_bytes
+        self.model = ModelId(model.manifest.name, hashlib.sha256(file_bytes).hexdigest())
+        self.embedder = Embedder(model)
+        self._reconstructor = model.graphs["reconstruction"]
+        self._guard = LightingGuard(model.manifest.lights)
+        self._looks = Looks(model, threads)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], threads: int | None = None) -> Self:
+        """Read, check and self-test a model file. Raises ModelError. `threads` defaults to every core."""
+        path = Path(path)
+        content = read_model_bytes(path)
+        model = unpack_model(content, path)
+        try:
+            return cls(model, content, threads)
+        except KeyError as error:
+            raise damaged(path, f"it lacks {error}") from None
+
+    def close(self) -> None:
+        self._looks.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def conform(self, image: Pixels) -> Pixels:
+        """8-bit pixels with the model's channels. Raises FrameMismatch."""
+        return conform(image, self.manifest.preprocessing)
+
+    def inspect(self, image: Pixels) -> Result:
+        """Judge a grey or RGB image of uint8 or uint16. Never raises: every failure is `undecided`."""
+        start = time.perf_counter()
+        try:
+            found = self._looks.examine(self.conform(image))
+            result = Result.undecided(*found) if isinstance(found, Doubt) else self._judge(found)
+        except FrameMismatch as error:
+            result = Result.undecided(Reason.FRAME_MISMATCH, str(error))
+        except Exception as error:
+            log.exception("Inspection failed")
+            result = Result.undecided(Reason.INTERNAL_ERROR, f"{type(error).__name__}: {error}")
+        elapsed_ms = round(1000 * (time.perf_counter() - start), 2)
+        return replace(result, model=self.model, timings_ms={"inspect": elapsed_ms})
+
+    def inspect_file(self, path: Path) -> Result:
+        try:
+            result = self.inspect(read_image(path))
+        except ImageError as error:
+            result = Result.undecided(Reason.UNREADABLE, str(error), model=self.model)
+        return replace(result, source=str(path))
+
+    def reconstruct(self, image: Pixels, x: int, y: int) -> tuple[Pixels, Pixels]:
+        """The crop around a point, and what the tile autoencoder makes of it."""
+        crop = crop_around(enhance(self.conform(image), self.manifest.preprocessing.enhance), x, y)
+        inner = crop[RIM_PX:-RIM_PX, RIM_PX:-RIM_PX].copy()
+        restored = self._reconstructor.floats(crop).reshape(inner.shape) * 128 + 128
+        return inner, np.clip(restored, 0, 255).astype(np.uint8)
+
+    def _judge(self, found: Findings) -> Result:
+        scales = self.manifest.scales
+        scores = {look: to_score(evidence.peak, scales[look]) for look, evidence in found.evidence.items()}
+        if not np.isfinite(list(scores.values())).all():
+            raise ValueError("a score is not a number")
+        score = max(scores.values())
+        # A calm outline says nothing about where a defect might be.
+        shown = [look for look in scores if look != "outline" or scores[look] == score]
+        maps = {look: score_map(found.evidence[look], scales[look]) for look in shown}
+        defects = find_defects({look: maps[look] for look in maps if scores[look] > 1}, found.pixels.shape)
+        lighting, doubt = self._guard.check(found.light)
+        cut_off = self._looks.locator.cut_off(found.placement)
+        if cut_off > (_GRAZING if score > 1 else 0):
+            doubt = _CUT_OFF
+        if doubt:
+            result = Result.undecided(*doubt)
+        elif score > 1:
+            result = Result(Verdict.REJECT, Reason.DEFECT)
+            defects = self.embedder.with_types(found.pixels, defects)
+        else:
+            result = Result(Verdict.OK, None)
+        um_per_px = self.manifest.preprocessing.um_per_px
+        return replace(
+            result,
+            score=score,
+            defects=tuple(with_millimetres(defect, um_per_px) for defect in defects),
+            lighting=lighting,
+            heatmap=reduce(np.maximum, maps.values()),
+        )

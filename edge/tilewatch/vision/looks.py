@@ -1,0 +1,127 @@
+"""Runs every look on a frame, on all cores."""
+
+import os
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tilewatch.records import CELL_PX, Pixels
+from tilewatch.vision import whole
+from tilewatch.vision.light_measures import Measured, measure_light
+from tilewatch.vision.locator import Doubt, Locator, Outline, Placement, outline_map
+from tilewatch.vision.model_file import Model
+from tilewatch.vision.preprocessing import enhance
+from tilewatch.vision.pyramid import Pyramid
+from tilewatch.vision.scoring import Evidence
+from tilewatch.vision.spec import Look
+from tilewatch.vision.tiling import Tile, tile_input, tiles_of
+
+MAX_THREADS = 16
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Raw scores, before any threshold."""
+
+    placement: Placement
+    light: Measured
+    evidence: dict[Look, Evidence]
+    pixels: Pixels
+    """The frame as the networks saw it."""
+
+
+@dataclass
+class _TileWork:
+    """The tiles of one frame, shared between the threads."""
+
+    pixels: Pixels
+    waiting: deque[Tile]
+    answers: Pixels
+    surface: Pixels | None = None
+    """Known once the part is located. From then on, tiles of nothing but belt are skipped."""
+
+
+def locator_of(model: Model) -> Locator:
+    backdrop = model.manifest.backdrop
+    outline = Outline(*(model.arrays[f"outline/{name}"] for name in Outline._fields)) if backdrop else None
+    return Locator(backdrop, outline, model.manifest.preprocessing.ignore)
+
+
+def usable_cores() -> int:
+    return min(len(os.sched_getaffinity(0)), MAX_THREADS)
+
+
+class Looks:
+    """One thread locates the part and looks at all of it, then joins the others at the tiles."""
+
+    def __init__(self, model: Model, threads: int | None = None) -> None:
+        # OpenCV's own threads would only compete with ours.
+        cv2.setNumThreads(0)
+        self.locator = locator_of(model)
+        self._manifest = model.manifest
+        self._tile, self._encoder, self._memory = (
+            model.graphs[name] for name in ("tile", "encoder", "memory")
+        )
+        self._usual_error = float(model.arrays["whole/usual_error"])
+        self._threads = [ThreadPoolExecutor(1, f"look-{n}") for n in range(threads or usable_cores())]
+        warming = [thread.submit(self._tile.warm_up) for thread in self._threads]
+        warming += [self._threads[0].submit(graph.warm_up) for graph in (self._encoder, self._memory)]
+        for job in warming:
+            job.result()
+
+    def close(self) -> None:
+        for thread in self._threads:
+            thread.shutdown()
+
+    def examine(self, frame: Pixels) -> Findings | Doubt:
+        """`frame` has been through `conform`."""
+        height, width = frame.shape[:2]
+        # A tile that was somehow left out reads as the worst defect, never as clean.
+        answers = np.full((-(-height // CELL_PX), -(-width // CELL_PX)), 127, np.int8)
+        pixels = enhance(frame, self._manifest.preprocessing.enhance)
+        work = _TileWork(pixels, deque(tiles_of(height, width)), answers)
+        first = self._threads[0].submit(self._look_at_part, frame, work)
+        others = [thread.submit(self._look_at_tiles, work) for thread in self._threads]
+        jobs: list[Future[object]] = [first, *others]  # type: ignore[list-item]
+        # The frame may be borrowed memory, so no thread may outlast this call, even after an error.
+        wait(jobs)
+        for job in jobs:
+            job.result()
+        findings = first.result()
+        if isinstance(findings, Findings):
+            findings.evidence["tile"] = Evidence.of(
+                self._tile.output.to_float(answers), findings.placement.surface
+            )
+        return findings
+
+    def _look_at_part(self, frame: Pixels, work: _TileWork) -> Findings | Doubt:
+        pyramid = Pyramid(frame)
+        placement = self.locator.locate(pyramid)
+        if doubt := self.locator.miscount(placement):
+            work.waiting.clear()
+            return doubt
+        work.surface = placement.surface
+        view = self._manifest.view
+        view_pixels, scored = whole.view_of(
+            pyramid if work.pixels is frame else Pyramid(work.pixels), placement, view
+        )
+        error = whole.restoration_error(
+            self._memory, whole.encode(self._encoder, whole.levelled(view_pixels, scored))
+        )
+        whole_map = whole.spread(error - self._usual_error, scored, placement, view)
+        evidence: dict[Look, Evidence] = {"whole": Evidence.of(whole_map, placement.scored)}
+        if placement.deviation is not None:
+            evidence["outline"] = Evidence.of(outline_map(placement.deviation), placement.scored)
+        return Findings(placement, measure_light(pyramid, placement), evidence, work.pixels)
+
+    def _look_at_tiles(self, work: _TileWork) -> None:
+        while True:
+            try:
+                tile = work.waiting.popleft()
+            except IndexError:
+                return
+            if work.surface is None or work.surface[tile.cells].any():
+                work.answers[tile.cells] = self._tile(tile_input(work.pixels, tile))[..., 0][tile.answer]

@@ -1,0 +1,86 @@
+"""Puts the looks on one scale, and turns their maps into a score, a heatmap and boxes."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from tilewatch.records import CELL_PX, Defect, Floats, Pixels
+from tilewatch.vision.spec import Look, Scale
+
+MAX_DEFECTS = 50
+_JOIN = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one look found: a raw score for each cell, of which only those in `mask` count."""
+
+    raw: Floats
+    mask: Pixels
+    peak: float
+
+    @classmethod
+    def of(cls, raw: Floats, mask: Pixels) -> "Evidence":
+        if not cv2.hasNonZero(mask):
+            raise ValueError("no cell of the frame is scored")
+        return cls(raw, mask, cv2.minMaxLoc(raw, mask)[1])
+
+
+def to_score(raw: float, scale: Scale) -> float:
+    """1 at the threshold and 1/e on a typical good frame; linear above 1, and never negative."""
+    excess = (raw - scale.threshold) / (scale.threshold - scale.typical)
+    return 1 + excess if excess > 0 else float(np.exp(excess))
+
+
+def score_map(evidence: Evidence, scale: Scale) -> Floats:
+    """`to_score` for every cell, and 0 outside the mask."""
+    excess = (evidence.raw - np.float32(scale.threshold)) * np.float32(1 / (scale.threshold - scale.typical))
+    if evidence.peak > scale.threshold:
+        scores = np.exp(np.minimum(excess, 0)) + np.maximum(excess, 0)
+    else:
+        scores = cv2.exp(excess, dst=excess)
+    return cv2.copyTo(scores, evidence.mask)
+
+
+def find_defects(maps: dict[Look, Floats], frame_shape: tuple[int, ...]) -> list[Defect]:
+    """Boxes around the cells over the threshold, worst first. What several looks see is listed once."""
+    found = [defect for look, scores in maps.items() for defect in _boxes(scores, look, frame_shape)]
+    kept: list[Defect] = []
+    for defect in sorted(found, key=lambda d: -d.score):
+        if not any(other.look != defect.look and _centre_in(defect, other) for other in kept):
+            kept.append(defect)
+    return kept[:MAX_DEFECTS]
+
+
+def _boxes(scores: Floats, look: Look, frame_shape: tuple[int, ...]) -> list[Defect]:
+    over = (scores >= 1).view(np.uint8)
+    # Bridging gaps of two cells keeps a faint scratch in one box.
+    contours, _ = cv2.findContours(cv2.dilate(over, _JOIN), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    boxes = []
+    for contour in contours:
+        left, top, columns, rows = cv2.boundingRect(contour)
+        region = np.s_[top : top + rows, left : left + columns]
+        own = (
+            cv2.fillPoly(np.zeros((rows, columns), np.uint8), [contour], 1, offset=(-left, -top))
+            & over[region]
+        )
+        x, y, width, height = (CELL_PX * n for n in cv2.boundingRect(own))
+        x, y = x + CELL_PX * left, y + CELL_PX * top
+        width, height = min(width, frame_shape[1] - x), min(height, frame_shape[0] - y)
+        boxes.append(Defect(x, y, width, height, cv2.minMaxLoc(scores[region], own)[1], look))
+    return sorted(boxes, key=lambda d: -d.score)[:MAX_DEFECTS]
+
+
+def _centre_in(inner: Defect, outer: Defect) -> bool:
+    return (
+        0 <= inner.x + inner.width / 2 - outer.x <= outer.width
+        and 0 <= inner.y + inner.height / 2 - outer.y <= outer.height
+    )
+
+
+def with_millimetres(defect: Defect, um_per_px: float | None) -> Defect:
+    if um_per_px is None:
+        return defect
+    width_mm, height_mm = (round(side * um_per_px / 1000, 3) for side in (defect.width, defect.height))
+    return replace(defect, width_mm=width_mm, height_mm=height_mm)

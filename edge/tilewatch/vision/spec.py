@@ -1,0 +1,102 @@
+"""The manifest of a model file: everything, besides the graphs, that turns a frame into a verdict."""
+
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+
+FORMAT_VERSION = 1
+
+Enhancement: TypeAlias = Literal["clahe", "equalise", "stretch", "blur"]
+Look: TypeAlias = Literal["tile", "whole", "outline"]
+Box: TypeAlias = tuple[int, int, int, int]
+"""x, y, width and height."""
+Side: TypeAlias = Annotated[int, Field(gt=0, le=100_000)]
+Range: TypeAlias = tuple[float, float]
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Preprocessing(Spec):
+    channels: Literal[1, 3]
+    bit_depth: int = Field(ge=8, le=16)
+    """How many bits of a 16-bit image are in use. 8-bit images are taken as they are."""
+    width_range: tuple[Side, Side]
+    height_range: tuple[Side, Side]
+    enhance: tuple[Enhancement, ...] = ()
+    ignore: tuple[Box, ...] = ()
+    um_per_px: PositiveFloat | None = None
+
+
+class Backdrop(Spec):
+    """How the part stands out from the belt. Areas and lengths are in cells."""
+
+    part_is_bright: bool
+    cut: float = Field(gt=0, lt=1)
+    """Where the outline is drawn, from the belt's grey level (0) to the part's (1)."""
+    min_contrast: float = 0
+    belt_level: Range = (0, 255)
+    area: Range = (0, 1e12)
+    max_border_contact: float = 1e12
+    max_turn_deg: float = Field(default=0, ge=0, le=180)
+
+
+class View(Spec):
+    """The reduced picture that the whole-part look sees."""
+
+    width: int = Field(gt=0, le=4096, multiple_of=8)
+    height: int = Field(gt=0, le=4096, multiple_of=8)
+    frame_px_per_px: PositiveFloat
+
+
+class Scale(Spec):
+    """The raw scores of one look: that of a typical good frame, and the highest that passes."""
+
+    typical: float
+    threshold: float
+
+    @model_validator(mode="after")
+    def _rising(self) -> Self:
+        if self.threshold <= self.typical:
+            raise ValueError("the threshold must lie above the typical score")
+        return self
+
+
+class TaughtLight(Spec):
+    """What one lighting condition looks like. Each range is the limit, its margin included."""
+
+    name: str
+    level: Range
+    saturation: Range
+    sharpness: Range
+    signature: list[list[float]]
+    signature_tolerance: list[list[PositiveFloat]]
+
+
+class TrainingRecord(Spec):
+    tilewatch_version: str = ""
+    recipe: dict[str, Any] = {}
+    frames: dict[str, int] = {}
+    conditions: tuple[tuple[float | None, float | None, float | None], ...] = ()
+    """Elevation, azimuth and level of each lighting condition that the training frames named."""
+    losses: dict[str, list[float]] = {}
+    int8_agreement: dict[str, float] = {}
+    """Correlation between each graph's int8 and float outputs."""
+    notes: tuple[str, ...] = ()
+    file_hashes: tuple[str, ...] = ()
+    """The first 16 hex digits of the SHA-256 of each training file."""
+
+
+class Manifest(Spec):
+    format_version: int = FORMAT_VERSION
+    name: str
+    preprocessing: Preprocessing
+    backdrop: Backdrop | None
+    """None when material fills the frame."""
+    view: View
+    scales: dict[Look, Scale] = {}
+    lights: tuple[TaughtLight, ...] = ()
+    defect_types: tuple[str, ...] = ()
+    training: TrainingRecord = TrainingRecord()
+    checksums: dict[str, str] = {}

@@ -1,0 +1,74 @@
+"""`tilewatch train`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from tilewatch_training.cli.extra import train_extra
+from tilewatch_training.cli.outputs import check_output
+
+if TYPE_CHECKING:
+    from tilewatch.vision.spec import Manifest
+
+
+def train(
+    data: Annotated[
+        list[Path],
+        Argument(
+            help="Good frames: a folder, the MVTec layout or a capture matrix. Add exported sets after it."
+        ),
+    ],
+    out: Annotated[Path, Option(help="The model file to write, by convention *.tw.")],
+    config: Annotated[Path | None, Option(help="A recipe in YAML.")] = None,
+    weights: Annotated[
+        Path | None, Option(help="A folder with the pretrained weights, for use without network.")
+    ] = None,
+    cache: Annotated[
+        Path | None, Option(help="Where prepared data is kept.", show_default="~/.cache/tilewatch")
+    ] = None,
+) -> None:
+    """Learn what a good part looks like, and write one model file."""
+    from tilewatch.settings import load_settings
+    from tilewatch_training.datasets import training_samples
+    from tilewatch_training.learning.survey import split_frames
+    from tilewatch_training.recipe import Recipe
+
+    recipe = load_settings(config, Recipe) if config else Recipe()
+    recipe = recipe.model_copy(update={"weights": weights or recipe.weights})
+    with train_extra():
+        samples = [sample for folder in data for sample in training_samples(folder, recipe.learn_defects)]
+        split_frames(samples, recipe.seed)  # Too few frames are refused before TensorFlow loads.
+        check_output(out, ".tw")
+        from tilewatch_training.pipeline import train_model
+
+    trained = train_model(samples, out, recipe, cache)
+    typer.echo(f"Wrote {out}")
+    for line in _summary(trained.manifest):
+        typer.echo(line)
+    for warning in trained.warnings:
+        typer.echo(f"warning: {warning}", err=True)
+    for message in trained.unreadable:
+        typer.echo(f"error: {message} The model was made without it.", err=True)
+    if trained.unreadable:
+        raise typer.Exit(1)
+
+
+def _summary(manifest: "Manifest") -> list[str]:
+    frames, backdrop = manifest.training.frames, manifest.backdrop
+    lines = [
+        f"Learned from {frames['fit']} good and {frames['defective']} defective frames. "
+        f"{frames['held_out']} further good frames set the threshold."
+    ]
+    if backdrop:
+        shade = "a bright part on a dark" if backdrop.part_is_bright else "a dark part on a bright"
+        lines.append(
+            f"Found {shade} belt. The belt is not inspected: if it is really the product, set "
+            "`background: none` in the recipe."
+        )
+    else:
+        lines.append("Found no plain belt around one part, so the whole frame is inspected.")
+    if manifest.defect_types:
+        lines.append(f"Defects are named as one of: {', '.join(manifest.defect_types)}.")
+    return [*lines, *manifest.training.notes]

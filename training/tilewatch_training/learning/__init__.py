@@ -1,0 +1,1 @@
+"""The steps from good frames to a model. `tilewatch_training.pipeline` runs them in order."""

@@ -1,0 +1,71 @@
+"""Fits a classifier that names defects, on the autoencoder's bottleneck vectors."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from tilewatch.records import CELL_PX, Defect, Pixels
+from tilewatch.vision.embedding import Embedder
+from tilewatch.vision.looks import Findings
+from tilewatch.vision.model_file import Model
+from tilewatch.vision.scoring import find_defects, score_map
+from tilewatch_training.learning.examples import defect_cells, examine
+from tilewatch_training.samples import Sample
+
+MIN_EXAMPLES = 3
+_MAX_TYPES = 64
+
+
+def with_defect_types(model: Model, samples: Sequence[Sample], seed: int) -> Model:
+    """The model as it is, unless at least two types have MIN_EXAMPLES frames each."""
+    counts = Counter(sample.defect_type for sample in samples if sample.defect_type)
+    types = {name for name, count in counts.most_common(_MAX_TYPES) if count >= MIN_EXAMPLES}
+    if len(types) < 2:
+        return model
+    embedder, rng = Embedder(model), np.random.default_rng(seed)
+    vectors, labels = [], []
+    for sample, found in examine(
+        "Learning defect types", model, [s for s in samples if s.defect_type in types]
+    ):
+        defect = _example(model, sample, found)
+        # Where a defect falls on the cell grid, and how much of it the box holds, vary from part to part.
+        for dx, dy, dw, dh in rng.integers(-6, 7, (24, 4)).tolist():
+            x, y = max(0, defect.x + dx - dw // 2), max(0, defect.y + dy - dh // 2)
+            moved = replace(defect, x=x, y=y, width=defect.width + dw, height=defect.height + dh)
+            vectors.append(embedder.embed_defect(found.pixels, moved))
+            labels.append(sample.defect_type)
+    if len(set(labels)) < 2:
+        return model
+    mean, spread = np.mean(vectors, axis=0), np.std(vectors, axis=0)
+    spread += 0.1 * spread.mean() + 1e-6
+    fitted = LogisticRegression(C=0.1, class_weight="balanced", max_iter=1000).fit(
+        (vectors - mean) / spread, labels
+    )
+    weights = fitted.coef_.T / spread[:, None]
+    classifier = np.vstack([weights, fitted.intercept_ - mean @ weights])
+    if classifier.shape[1] == 1:  # Two classes share one column.
+        classifier = np.hstack([-classifier, classifier])
+    model = replace(model, arrays=model.arrays | {"types/classifier": classifier.astype(np.float32)})
+    return model.with_manifest(defect_types=tuple(map(str, fitted.classes_)))
+
+
+def _example(model: Model, sample: Sample, found: Findings) -> Defect:
+    """The box that the line would report for this defect, or else the labelled one."""
+    cells, doubtful = defect_cells(model, sample, found)
+    maps = {
+        look: score_map(evidence, model.manifest.scales[look]) for look, evidence in found.evidence.items()
+    }
+    for defect in find_defects(maps, found.pixels.shape):
+        if _inside(doubtful, defect).any():
+            return defect
+    x, y, width, height = (CELL_PX * n for n in cv2.boundingRect(cells.astype(np.uint8)))
+    return Defect(x, y, width, height, 0)
+
+
+def _inside(cells: Pixels, defect: Defect) -> Pixels:
+    rows = slice(defect.y // CELL_PX, (defect.y + defect.height) // CELL_PX + 1)
+    return cells[rows, defect.x // CELL_PX : (defect.x + defect.width) // CELL_PX + 1]

@@ -1,0 +1,84 @@
+"""Goes through training frames with the model so far, to find what it should learn next."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+import cv2
+import numpy as np
+
+from tilewatch.errors import DataError
+from tilewatch.images import read_image
+from tilewatch.records import CELL_PX, Pixels
+from tilewatch.vision.locator import Doubt
+from tilewatch.vision.looks import Findings, Looks
+from tilewatch.vision.model_file import Model
+from tilewatch.vision.pyramid import to_grey
+from tilewatch.vision.scoring import score_map
+from tilewatch_training.learning.patches import DEFECT, UNKNOWN, Patches, cut_patches, guide_of, highest_cells
+from tilewatch_training.learning.survey import in_parallel, load_frame
+from tilewatch_training.samples import Sample
+
+_HARD_PATCHES = 600
+_REAL_PATCHES = 2000
+
+
+def examine(label: str, model: Model, samples: Sequence[Sample]) -> Iterator[tuple[Sample, Findings]]:
+    """Each frame that shows a part, as the daemon's own code sees it."""
+    with closing(Looks(model)) as looks:
+        answers = in_parallel(
+            label, lambda s: looks.examine(load_frame(s, model.manifest.preprocessing)), samples
+        )
+        for sample, found in zip(samples, answers, strict=True):
+            if not isinstance(found, Doubt):
+                yield sample, found
+
+
+def hard_patches(model: Model, samples: Sequence[Sample]) -> list[Patches]:
+    """The places on good frames that the tile look takes most for defects."""
+    groups = []
+    for sample, found in examine("Finding hard examples", model, samples):
+        tile = found.evidence["tile"]
+        count = min(max(2, _HARD_PATCHES // len(samples)), 2 + tile.raw.size // 4096)
+        cells = highest_cells(tile.raw, tile.mask, count)
+        # An operator said that what stands out most in this frame is harmless.
+        cells = np.concatenate([cells, np.repeat(cells[:4], 8 * sample.relabelled)])
+        groups.append(cut_patches(found.pixels, guide_of(found.placement), cells))
+    return groups
+
+
+def marked_cells(sample: Sample, shape: tuple[int, ...]) -> Pixels | None:
+    """The cells that the sample's mask or boxes touch. None if it has neither."""
+    marked = np.zeros([-(-side // CELL_PX) * CELL_PX for side in shape[:2]], bool)
+    if sample.mask:
+        mask = to_grey(read_image(sample.mask))
+        if abs(mask.shape[1] / mask.shape[0] * shape[0] / shape[1] - 1) > 0.02:
+            raise DataError(
+                f"The mask {sample.mask} has another shape than its frame. Draw it on that frame."
+            )
+        marked[: shape[0], : shape[1]] = cv2.resize(mask, shape[1::-1], interpolation=cv2.INTER_NEAREST) > 127
+    for x, y, width, height in () if sample.mask else sample.boxes:
+        marked[y : y + height, x : x + width] = True
+    cells = marked.reshape(-1, CELL_PX, marked.shape[1] // CELL_PX, CELL_PX).any(axis=(1, 3))
+    return np.asarray(cells) if cells.any() else None
+
+
+def defect_cells(model: Model, sample: Sample, found: Findings) -> tuple[Pixels, Pixels]:
+    """The cells that hold the defect, and those that may. Without a mask, the model's own best guess."""
+    marked = marked_cells(sample, found.pixels.shape)
+    if marked is not None and sample.mask:
+        return marked, marked
+    doubtful = np.ones(found.placement.scored.shape, bool) if marked is None else marked
+    maps = [score_map(found.evidence[look], model.manifest.scales[look]) for look in ("tile", "whole")]
+    heat = np.where(doubtful, cv2.blur(maps[0], (2, 2)) + maps[1], 0)
+    return doubtful & (heat >= 0.8 * heat.max()), doubtful
+
+
+def real_patches(model: Model, samples: Sequence[Sample], seed: int) -> list[Patches]:
+    groups, rng = [], np.random.default_rng(seed)
+    for sample, found in examine("Cutting real defects", model, samples):
+        defective, doubtful = defect_cells(model, sample, found)
+        guide = guide_of(found.placement)
+        guide[doubtful], guide[defective] = UNKNOWN, DEFECT
+        count = min(16, max(1, _REAL_PATCHES // len(samples)))
+        groups.append(cut_patches(found.pixels, guide, rng.choice(np.flatnonzero(defective), count)))
+    return groups

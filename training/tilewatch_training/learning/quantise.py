@@ -1,0 +1,73 @@
+"""Converts a Keras model to a full-int8 TFLite graph, and checks it against the float one."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tilewatch.errors import TilewatchError
+from tilewatch.records import Floats, Pixels
+from tilewatch.vision.graph import Graph
+
+MIN_AGREEMENT = 0.95
+
+
+class Exported(NamedTuple):
+    graph: Graph
+    agreement: float
+    """The correlation between its outputs and the float model's."""
+
+
+def scaled(pixels: Pixels) -> Floats:
+    """Grey levels as the networks see them. Quantised, this scale takes camera bytes as they are."""
+    return (pixels.astype(np.float32) - 128) / 128
+
+
+def export_int8(name: str, model: Any, examples: Sequence[Floats], takes_bytes: bool = True) -> Exported:
+    """The examples set the ranges. They must include defects, or scores would clip near the threshold."""
+    shape = (1, *model.input_shape[1:])
+    batches = [example.reshape(shape).astype(np.float32) for example in examples]
+    if takes_bytes:
+        batches[0].flat[:2] = scaled(np.array([0, 255]))
+    function = tf.function(lambda x: model(x), autograph=False).get_concrete_function(tf.TensorSpec(shape))
+    with _silenced():
+        converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converter.representative_dataset = lambda: ([batch] for batch in batches)
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+        converter.inference_input_type = tf.uint8 if takes_bytes else tf.int8
+        converter.inference_output_type = tf.int8
+        graph = Graph(converter.convert())
+        checked = batches[-8:]
+        quantised = np.ravel([graph.floats(graph.input.from_float(batch)) for batch in checked])
+    agreement = float(
+        np.corrcoef(quantised, np.ravel([function(tf.constant(batch)) for batch in checked]))[0, 1]
+    )
+    if not agreement >= MIN_AGREEMENT or (
+        takes_bytes and (graph.input.scale, graph.input.zero_point) != (1 / 128, 128)
+    ):
+        raise TilewatchError(
+            f"The int8 {name} graph does not follow its float model (correlation {agreement:.3f}), so no model "
+            "was made. Check that the frames show the part, then train with more `steps` or another `seed`."
+        )
+    return Exported(graph, round(agreement, 4))
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """The converter prints its progress from C++, past every logging setting."""
+    sys.stderr.flush()
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere, warnings.catch_warnings(action="ignore"):
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)

@@ -1,0 +1,78 @@
+"""Sets each look's threshold from the raw scores of held-out good frames."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.stats import beta
+
+from tilewatch.records import Floats
+from tilewatch.vision.spec import Look, Scale
+
+OUTLINE_FLOOR_CELLS = 2.5
+"""The outline is known to a cell, so a shallower deviation is never a defect by itself."""
+_DRAWS = 40_000
+_STRAY_RATE = 0.001
+
+
+def reach(count: int, rate: float) -> float:
+    """How many sample deviations above the sample mean a new frame lands with the given probability.
+
+    A frame's score is the maximum over its cells, so its tail is taken to be Gumbel's. The answer allows
+    for how little `count` frames say about the mean and the deviation: it grows as they get fewer.
+    """
+    samples = np.random.default_rng(0).gumbel(size=(max(500, _DRAWS // count), count))
+    means, deviations = samples.mean(axis=1), samples.std(axis=1, ddof=1)
+    low, high = 0.0, 1e4
+    while high - low > 1e-3:
+        middle = (low + high) / 2
+        exceeded = -np.expm1(-np.exp(-(means + middle * deviations))).mean()
+        low, high = (middle, high) if exceeded > rate else (low, middle)
+    return high
+
+
+def strays(scores: Floats, resolution: float) -> list[int]:
+    """The few scores that lie so far above the rest that their frames are probably not good."""
+    order = np.argsort(scores)
+    for count in range(max(1, len(scores) // 10), 0, -1):
+        rest = scores[order[:-count]]
+        if len(rest) >= 5:
+            limit = rest.mean() + reach(len(rest), _STRAY_RATE) * max(rest.std(ddof=1), resolution)
+            if scores[order[-count]] > limit:
+                return [int(n) for n in order[-count:]]
+    return []
+
+
+def set_scales(
+    peaks: Mapping[Look, Sequence[float]], resolutions: Mapping[Look, float], rate: float
+) -> dict[Look, Scale]:
+    """Strays are left out, so that one bad frame cannot blind a look. The two networks share the rate equally."""
+    scales = {}
+    for look, values in peaks.items():
+        scores = np.array(values)
+        scores = np.delete(scores, strays(scores, resolutions[look]))
+        if look == "outline":
+            # Depths come in whole cells and are mostly zero, so no tail can be fitted to them.
+            threshold = max(OUTLINE_FLOOR_CELLS, scores.max() + 1.5)
+            scales[look] = Scale(typical=threshold - 1, threshold=threshold)
+            continue
+        deviation = max(scores.std(ddof=1), resolutions[look])
+        threshold = max(
+            scores.mean() + reach(len(scores), rate / 2) * deviation, np.quantile(scores, 1 - rate / 2)
+        )
+        scales[look] = Scale(typical=float(np.median(scores)), threshold=threshold)
+    return scales
+
+
+def what_it_proves(parts: int, rejected: int, rate: float) -> str:
+    bound = beta.ppf(0.95, rejected + 1, parts - rejected) if rejected < parts else 1.0
+    text = (
+        f"The threshold aims at {100 * rate:g}% false rejects. {parts - rejected} of {parts} held-out good parts "
+        f"pass it, which shows a rate under {bound:.1%} with 95% confidence."
+    )
+    if bound > rate:
+        needed = int(np.ceil(np.log(0.05) / np.log1p(-rate)))
+        text += (
+            f" The rest is extrapolated: to prove {100 * rate:g}%, {needed} further good parts must all pass "
+            "`tilewatch evaluate`."
+        )
+    return text + " Good parts say nothing about which defects are caught: evaluate on defective ones."
