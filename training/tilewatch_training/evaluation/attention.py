@@ -16,10 +16,12 @@ class MeanHeatmap:
     def __init__(self) -> None:
         self.peaks: list[tuple[float, float]] = []
         """The hottest point of each frame, as shares of its width and height."""
+        self.frame_shape = (0, 0)
         self._sums: Floats | None = None
 
     def add(self, pixels: Pixels, heatmap: Floats) -> None:
         if self._sums is None:
+            self.frame_shape = pixels.shape[0], pixels.shape[1]
             height, width = (max(1, round(side * _SIDE / max(pixels.shape[:2]))) for side in pixels.shape[:2])
             self._sums = np.zeros((2, height, width))
         size = self._sums.shape[:0:-1]

@@ -59,9 +59,12 @@ class Rounds:
         self.unreadable.update(str(s.outcome.detail) for s in scored if s.outcome.reason is Reason.UNREADABLE)
         return scored
 
+    def model_path(self, round_: Round) -> Path:
+        return self._path(round_.name, round_.train, ".tw")
+
     def _model(self, round_: Round) -> Path:
         """The round's model, trained if it is not there yet."""
-        path = self._path(round_.name, round_.train, ".tw")
+        path = self.model_path(round_)
         if not path.exists():
             self._say(f"{round_.name}: training on {len(round_.train)} frames")
             # TensorFlow keeps the memory it has used, so each training gets a process of its own.

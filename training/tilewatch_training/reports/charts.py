@@ -78,12 +78,12 @@ def mean_heatmap(heat: MeanHeatmap) -> str | None:
     if (means := heat.means()) is None:
         return None
     picture, warmth = means
-    height, width = picture.shape
-    figure, axes = _chart(5.2, float(np.clip(4.4 * height / width, 1.5, 5.5)))
+    height, width = heat.frame_shape
+    figure, axes = _chart(5.2, float(np.clip(0.7 + 3.7 * height / width, 2.6, 5.5)))
     extent = (0, width, height, 0)
-    shown = axes.imshow(warmth, cmap="inferno", vmin=0, vmax=max(warmth.max(), 0.25), extent=extent)
+    shown = axes.imshow(warmth, cmap="inferno", vmin=0, vmax=1, extent=extent)
     axes.imshow(picture, cmap="gray", alpha=0.3, extent=extent)
     axes.plot(*(np.array(heat.peaks) * (width, height)).T, "+", color="#4ff0ff", markersize=7)
-    axes.set_axis_off()
-    figure.colorbar(shown, shrink=0.8, label="Mean score")
+    axes.set(xlabel="x in frame pixels", ylabel="y")
+    figure.colorbar(shown, shrink=0.8, label="Mean score (1 is the threshold)")
     return chart_uri(figure)

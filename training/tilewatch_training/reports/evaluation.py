@@ -1,5 +1,6 @@
 """The page that `evaluate --report` writes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,8 +8,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tilewatch.records import Pixels, Result
-from tilewatch.vision.heatmap import overlay
+from tilewatch.records import Floats, Pixels, Result
+from tilewatch.vision.heatmap import overlay, upsample
 from tilewatch.vision.inspector import Inspector
 from tilewatch_training.evaluation.figures import ranks
 from tilewatch_training.evaluation.outcomes import LabelledFrame, Outcome, read_frames
@@ -41,9 +42,8 @@ def evaluation_page(evaluation: Evaluation, inspector: Inspector, data: Path) ->
     ordered = [outcomes[index] for index in np.argsort(ranks(outcomes), kind="stable")]
     good = [outcome for outcome in reversed(ordered) if not outcome.sample.defective]
     defective = [outcome for outcome in ordered if outcome.sample.defective]
-    kinds = [good] + [
-        [o for o in defective if o.defect_type == name] for name in evaluation.figures.recall_by_type
-    ]
+    commonest = Counter(outcome.defect_type for outcome in defective).most_common()
+    kinds = [good] + [[o for o in defective if o.defect_type == name] for name, _ in commonest]
     scored_kinds = [[outcome for outcome in kind if outcome.score is not None] for kind in kinds]
     typical = [kind[len(kind) // 2] for kind in scored_kinds if kind][:_CASES]
     return render_page(
@@ -86,7 +86,8 @@ def _case(inspector: Inspector, frame: LabelledFrame) -> Case:
     pixels = inspector.conform(frame.pixels)
     x, y = _point_of_interest(frame.truth, result, pixels.shape)
     rows, columns = (_span(at, side) for at, side in ((y, pixels.shape[0]), (x, pixels.shape[1])))
-    overview, heat = overlay(pixels, result, _OVERVIEW_PX), overlay(pixels, result)[rows, columns].copy()
+    overview = overlay(pixels, result, _OVERVIEW_PX)
+    heat = _heat_over(pixels[rows, columns], upsample(result.heatmap, pixels.shape)[rows, columns])
     if frame.truth is not None:
         _outline(heat, frame.truth[rows, columns])
         _outline(overview, frame.truth)
@@ -95,7 +96,7 @@ def _case(inspector: Inspector, frame: LabelledFrame) -> Case:
         (round(c * scale), round(r * scale))
         for c, r in ((columns.start, rows.start), (columns.stop, rows.stop))
     )
-    cv2.rectangle(overview, corner, far, (255, 255, 255))
+    cv2.rectangle(overview, corner, far, (255, 255, 255), 2)
     tile, reconstruction = inspector.reconstruct(frame.pixels, x, y)
     return Case(
         outcome,
@@ -105,6 +106,12 @@ def _case(inspector: Inspector, frame: LabelledFrame) -> Case:
         tile=picture_uri(tile),
         reconstruction=picture_uri(reconstruction),
     )
+
+
+def _heat_over(crop: Pixels, scores: Floats) -> Pixels:
+    """Unlike the station's overlay, this shows scores far below the threshold, which is where misses lie."""
+    colours = cv2.applyColorMap((255 * np.clip(scores, 0, 1)).astype(np.uint8), cv2.COLORMAP_INFERNO)
+    return np.ascontiguousarray(0.55 * colours[..., ::-1] + 0.45 * np.atleast_3d(crop), np.uint8)
 
 
 def _point_of_interest(truth: Pixels | None, result: Result, shape: tuple[int, ...]) -> tuple[int, int]:
