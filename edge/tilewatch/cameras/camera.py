@@ -67,6 +67,6 @@ class Camera:
                 # Said before the wait for a hung process to end.
                 self._report(Down(str(error)))
             else:
-                if is_up:
-                    self._report(Down("The camera is restarting."))
+                if is_up and settings is self.settings:
+                    self._report(Down("The camera process ended. It is being started again."))
         return was_up

@@ -1,4 +1,4 @@
-"""A GenICam camera, through harvesters and the vendor's GenTL producer. Only the camera process loads this."""
+"""A GenICam camera, through harvesters and the GenTL producer. Only the camera process loads this."""
 
 import logging
 from collections.abc import Callable

@@ -34,7 +34,7 @@ class Grabber:
         self._camera.close()
 
     def grab(self, timeout_s: float = 10.0) -> Pixels:
-        """A frame exposed after this call, as uint8 grey or RGB. With a hardware trigger, the next pulse's."""
+        """A frame exposed after this call, as grey or RGB. With a hardware trigger, the next pulse's."""
         asked_at = time.monotonic()
         give_up_at = asked_at + timeout_s
         self._wanted = True

@@ -7,12 +7,17 @@ from typing import Annotated
 
 import typer
 
+from tilewatch.cli.cameras import cameras
 from tilewatch.cli.capture import capture
+from tilewatch.cli.check import check
+from tilewatch.cli.examples import examples
+from tilewatch.cli.export import export
 from tilewatch.cli.plan import plan
 from tilewatch.cli.replay import replay
+from tilewatch.cli.run import run
 from tilewatch.errors import TilewatchError
 
-COMMANDS: list[Callable[..., None]] = [replay, plan, capture]
+COMMANDS: list[Callable[..., None]] = [replay, run, check, cameras, plan, capture, export, examples]
 
 
 def _print_version(wanted: bool) -> None:
@@ -51,5 +56,7 @@ def main() -> None:
         sys.exit(error.exit_status)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        typer.echo(f"error: {where}{error.strerror or error}. Check the path, rights and free space.", err=True)
+        typer.echo(
+            f"error: {where}{error.strerror or error}. Check the path, rights and free space.", err=True
+        )
         sys.exit(1)

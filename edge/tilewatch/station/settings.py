@@ -26,7 +26,7 @@ def _topic_level(name: str) -> str:
 class StationSettings(Settings):
     station: Annotated[str, AfterValidator(_topic_level)]
     model: RelativePath | None = None
-    products: dict[Annotated[str, Field(min_length=1, max_length=64)], ProductSettings] = {}
+    products: dict[Annotated[str, Field(min_length=1, max_length=64)], ProductSettings] = Field({})
     state_dir: RelativePath = Field(Path("state"), validate_default=True)
     camera: CameraSettings
     mqtt: MqttSettings = MqttSettings()

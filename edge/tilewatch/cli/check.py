@@ -1,0 +1,22 @@
+"""`tilewatch check`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument
+
+
+def check(station: Annotated[Path, Argument(help="The station file.")]) -> None:
+    """Try a station's file, disk, models, camera, broker and page, and say how to mend each failure."""
+    from tilewatch.settings import load_settings
+    from tilewatch.station.check import Checks
+    from tilewatch.station.settings import StationSettings
+
+    settings = load_settings(station, StationSettings)
+    typer.echo(f"{'ok':8} configuration: The topics are under {settings.topic_root}/.")
+    failed = False
+    for finding in Checks(settings).run():
+        typer.echo(f"{finding.grade:8} {finding.subject}: {finding.text}")
+        failed |= finding.grade == "FAILED"
+    raise typer.Exit(int(failed))

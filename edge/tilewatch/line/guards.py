@@ -1,0 +1,67 @@
+"""Tells which incoming messages cannot be trusted: too many, too large, old, or held up on the way."""
+
+import math
+import time
+from collections import Counter
+
+MAX_PAYLOAD_BYTES = 1024
+MAX_PER_SECOND = 200
+MAX_BURST = 500
+
+_STALL_S = 0.5
+# What piled up during a stall arrives within this time of its end.
+_BACKLOG_S = 0.2
+
+
+class Gate:
+    """Counts what it refuses. Each topic has its own allowance, so a flood of triggers blocks no command."""
+
+    def __init__(self) -> None:
+        self.refused = Counter(retained=0, oversized=0, flooding=0)
+        self._paid_until: dict[str, float] = {}
+
+    def admits(self, topic: str, size: int, retained: bool) -> bool:
+        now = time.monotonic()
+        paid_until = max(self._paid_until.get(topic, now), now)
+        if retained:
+            self.refused["retained"] += 1
+        elif size > MAX_PAYLOAD_BYTES:
+            self.refused["oversized"] += 1
+        elif paid_until - now > MAX_BURST / MAX_PER_SECOND:
+            self.refused["flooding"] += 1
+        else:
+            self._paid_until[topic] = paid_until + 1 / MAX_PER_SECOND
+            return True
+        return False
+
+
+class StallDetector:
+    """A message has no time stamp. It may be old if the broker, or this process, has just stood still."""
+
+    def __init__(self) -> None:
+        self.turned_at = time.monotonic()
+        self._unanswered_since = math.inf
+        self._suspect_until = -math.inf
+
+    def turned(self) -> None:
+        """The network loop has come round."""
+        self.is_suspect()
+        self.turned_at = time.monotonic()
+
+    def asked(self) -> None:
+        self._unanswered_since = min(self._unanswered_since, time.monotonic())
+
+    def answered(self) -> None:
+        self.is_suspect()
+        self._unanswered_since = math.inf
+
+    def connected(self) -> None:
+        """A clean session starts with no backlog."""
+        self.turned_at = time.monotonic()
+        self._unanswered_since, self._suspect_until = math.inf, -math.inf
+
+    def is_suspect(self) -> bool:
+        now = time.monotonic()
+        if now - min(self.turned_at, self._unanswered_since) > _STALL_S:
+            self._suspect_until = now + _BACKLOG_S
+        return now < self._suspect_until

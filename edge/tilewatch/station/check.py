@@ -1,0 +1,188 @@
+"""Tries each part of a station. It publishes no verdict, and leaves a running station undisturbed."""
+
+import os
+import queue
+import shutil
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from tilewatch.cameras.grabber import Grabber
+from tilewatch.errors import ConfigError, TilewatchError
+from tilewatch.line.mqtt import Acknowledged, Connected, Disconnected, Link, LinkEvent, Message
+from tilewatch.records import Reason
+from tilewatch.station.settings import StationSettings
+from tilewatch.storage.journal import JOURNAL_FILE, Journal
+from tilewatch.storage.recording import Recording, is_recording
+from tilewatch.storage.state_dir import StateDir, StateDirInUse
+from tilewatch.vision.inspector import Inspector
+from tilewatch.web.server import listen, page_password
+
+_BROKER_S = 15.0
+_ECHO_S = 2.0
+_ECHOES = 9
+_NAGLE_MS = 20.0
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    grade: Literal["ok", "warning", "FAILED"]
+    text: str
+
+
+class _Caveat(Exception):
+    """The station would run, but something deserves a look."""
+
+
+class Checks:
+    def __init__(self, settings: StationSettings) -> None:
+        self._settings = settings
+        self._inspectors: dict[str, Inspector] = {}
+        self._is_running = False
+
+    def run(self) -> Iterator[Finding]:
+        yield _grade("disk", self._disk)
+        for product in self._settings.catalogue:
+            suffix = "" if self._settings.model else f" ({product})"
+            yield _grade(f"model{suffix}", partial(self._model, product))
+            yield _grade(f"camera{suffix}", partial(self._camera, product))
+            if inspector := self._inspectors.pop(product, None):
+                inspector.close()
+        yield _grade("broker", self._broker)
+        if self._settings.web.enabled:
+            yield _grade("page", self._page)
+
+    def _disk(self) -> str:
+        settings, folder = self._settings, self._settings.state_dir
+        try:
+            with closing(StateDir(folder)) as state_dir:
+                requested = state_dir.recall_product()
+                self._try_writing()
+        except StateDirInUse as error:
+            self._is_running = True
+            raise _Caveat(str(error)) from None
+        if requested and requested not in settings.catalogue:
+            raise ConfigError(
+                f"The PLC last asked for the product {requested!r}, which the station file does not list. "
+                f"Add it, change product, or delete {state_dir.product_file}."
+            )
+        free_gb = shutil.disk_usage(folder).free / 1e9
+        if settings.recording.keep != "none" and free_gb < settings.recording.min_free_gb:
+            raise _Caveat(
+                f"{folder} has {free_gb:.1f} GB free, under `min_free_gb`, so no frame will be kept."
+            )
+        return f"{folder} is writable, with {free_gb:.0f} GB free."
+
+    def _try_writing(self) -> None:
+        """Creates no file that stays, since the service may run as another user."""
+        settings, folder = self._settings, self._settings.state_dir
+        try:
+            with tempfile.TemporaryFile(dir=folder) as file:
+                file.write(bytes(2**20))
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise TilewatchError(
+                f"Cannot write in {folder}: {error.strerror}. Check space and rights."
+            ) from None
+        if is_recording(folder):
+            with closing(Recording(folder)) as recording:
+                recording.last_seq()
+        if (folder / JOURNAL_FILE).exists():
+            with closing(Journal(folder, settings.journal, bool(settings.camera.replay))) as journal:
+                if journal.problem:
+                    raise TilewatchError(journal.problem)
+
+    def _model(self, product: str) -> str:
+        inspector = Inspector.load(self._settings.catalogue[product].model, self._settings.threads)
+        self._inspectors[product] = inspector
+        return f"{inspector.model.name} ({inspector.model.hash[:12]}) passes its self-test."
+
+    def _camera(self, product: str) -> str:
+        if self._is_running:
+            raise _Caveat("Not tried, because the running station holds it.")
+        settings, timing = self._settings.camera_for(product), self._settings.timing
+        # Nobody sends a pulse now, so the frame is taken by software once the real settings are accepted.
+        if settings.mode == "hardware":
+            with Grabber(settings):
+                features = (*settings.features, {"TriggerSource": "Software"})
+                settings = settings.model_copy(update={"trigger": "mqtt", "features": features})
+        with Grabber(settings) as camera:
+            start = time.monotonic()
+            pixels = camera.grab()
+            grab_ms = 1000 * (time.monotonic() - start)
+        seen = f"{camera.name} gave a {pixels.shape[1]}×{pixels.shape[0]} frame in {grab_ms:.0f} ms."
+        if self._settings.camera.mode == "hardware" and grab_ms > 1000 * timing.window_s:
+            raise _Caveat(f"{seen} That is longer than the window. Raise `timing.window_ms`.")
+        if not (inspector := self._inspectors.get(product)):
+            return seen
+        result = inspector.inspect(pixels)
+        if result.reason in (Reason.FRAME_MISMATCH, Reason.INTERNAL_ERROR):
+            raise TilewatchError(f"{seen} {result.detail}")
+        seen += f" It is judged `{result.verdict}` in {result.timings_ms['inspect']:.0f} ms."
+        if grab_ms + result.timings_ms["inspect"] > 1000 * timing.give_up_s:
+            raise _Caveat(f"{seen} That is too slow for the deadline. Raise `timing.deadline_ms`.")
+        if result.detail:
+            raise _Caveat(f"{seen} {result.detail}")
+        return seen
+
+    def _broker(self) -> str:
+        mqtt, root = self._settings.mqtt, self._settings.topic_root
+        events: queue.SimpleQueue[LinkEvent] = queue.SimpleQueue()
+        topics = ("trigger", "command", "check")
+        with closing(Link(mqtt, root, f"tilewatch-check-{os.getpid()}", topics, events.put)) as link:
+            _await(events, lambda event: isinstance(event, Connected), _BROKER_S)
+            try:
+                echo_ms = statistics.median(_echo_ms(link, events) for _ in range(_ECHOES))
+            except TilewatchError as error:
+                raise TilewatchError(
+                    f"{error} The ACL must let this user read and write {root}/check."
+                ) from None
+        seen = f"{mqtt.host}:{mqtt.address[1]} returns a message in {echo_ms:.1f} ms."
+        if echo_ms > _NAGLE_MS:
+            raise _Caveat(f"{seen} For mosquitto, set `set_tcp_nodelay true`.")
+        return seen
+
+    def _page(self) -> str:
+        page_password(self._settings.web)
+        try:
+            if not self._is_running:
+                listen(self._settings.web).close()
+        except ConfigError as error:
+            raise _Caveat(str(error)) from None
+        return f"It is served at {self._settings.web.url}"
+
+
+def _grade(subject: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(subject, "ok", check())
+    except _Caveat as caveat:
+        return Finding(subject, "warning", str(caveat))
+    except TilewatchError as error:
+        return Finding(subject, "FAILED", str(error))
+
+
+def _echo_ms(link: Link, events: queue.SimpleQueue[LinkEvent]) -> float:
+    start = time.monotonic()
+    link.publish("check", b"echo")
+    _await(events, lambda event: isinstance(event, Message) and event.payload == b"echo", _ECHO_S)
+    return 1000 * (time.monotonic() - start)
+
+
+def _await(
+    events: queue.SimpleQueue[LinkEvent], is_it: Callable[[LinkEvent], bool], timeout_s: float
+) -> None:
+    give_up_at = time.monotonic() + timeout_s
+    try:
+        while not is_it(event := events.get(timeout=max(0, give_up_at - time.monotonic()))):
+            if isinstance(event, Disconnected):
+                raise TilewatchError(event.cause)
+            if isinstance(event, Acknowledged) and event.refusal:
+                raise TilewatchError(f"The broker refused a message ({event.refusal}).")
+    except queue.Empty:
+        raise TilewatchError("The broker did not answer.") from None

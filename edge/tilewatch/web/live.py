@@ -1,0 +1,47 @@
+"""The latest results and frames, held in memory for the page."""
+
+import math
+import threading
+import time
+from collections import deque
+from typing import Any
+
+from tilewatch.review import Outcome
+
+_TREND_PARTS = 200
+_NEW_PICTURE_EVERY_S = 0.4
+_FLOWING_S = 0.25
+
+
+class Live:
+    def __init__(self) -> None:
+        self._trend: deque[tuple[str, float | None, float]] = deque(maxlen=_TREND_PARTS)
+        self._latest: Outcome | None = None
+        self._latest_at = self._shown_at = -math.inf
+        # The one before stays, for a page that is still fetching its picture.
+        self._shown: deque[Outcome] = deque(maxlen=2)
+        self._changed = threading.Condition()
+
+    def observe(self, outcome: Outcome) -> None:
+        record = outcome.record
+        with self._changed:
+            self._trend.append((record["verdict"], record["score"], record["timings_ms"]["total"]))
+            self._latest, self._latest_at = outcome, time.monotonic()
+            self._changed.notify_all()
+
+    def snapshot(self) -> dict[str, Any]:
+        """While parts flow, this waits for the next verdict, so that the page's work falls between parts."""
+        with self._changed:
+            if time.monotonic() - self._latest_at < _FLOWING_S:
+                self._changed.wait(_FLOWING_S)
+            # All pages show the same few frames, so that each is reduced only once.
+            is_new = not self._shown or self._shown[-1] is not self._latest
+            if self._latest and is_new and time.monotonic() - self._shown_at > _NEW_PICTURE_EVERY_S:
+                self._shown.append(self._latest)
+                self._shown_at = time.monotonic()
+            return {"latest": self._shown[-1].record if self._shown else None, "trend": list(self._trend)}
+
+    def find(self, seq: int) -> Outcome | None:
+        with self._changed:
+            held = [*self._shown, *filter(None, [self._latest])]
+        return next((outcome for outcome in reversed(held) if outcome.record["seq"] == seq), None)

@@ -1,0 +1,85 @@
+"""The station's status and timings, for Prometheus."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Histogram, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from tilewatch.records import Verdict
+from tilewatch.review import Outcome
+
+_SECONDS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.2, 0.5, 1, 2)
+_SCORES = (0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.25, 1.5, 2, 4)
+_STATES = ("starting", "ready", "fault", "offline")
+_REFUSALS = ("malformed", "oversized", "flooding", "retained")
+_EVENTS = {
+    "stray_frames": "Frames that belonged to no part",
+    "dropped_frames": "Frames that the camera numbered but did not deliver",
+    "camera_losses": "Times that the camera was lost",
+    "late_verdicts": "Verdicts that the broker did not take before the deadline",
+}
+
+
+class Metrics(Collector):
+    def __init__(self, status: Callable[[], dict[str, Any]]) -> None:
+        self._status = status
+        self._registry = registry = CollectorRegistry()
+        registry.register(self)
+        self._total = Histogram(
+            "tilewatch_verdict_seconds", "From trigger to verdict", buckets=_SECONDS, registry=registry
+        )
+        self._inspect = Histogram(
+            "tilewatch_inspect_seconds", "From pixels to score", buckets=_SECONDS, registry=registry
+        )
+        self._score = Histogram("tilewatch_score", "1 is the threshold", buckets=_SCORES, registry=registry)
+
+    def observe(self, outcome: Outcome) -> None:
+        record = outcome.record
+        self._total.observe(record["timings_ms"]["total"] / 1000)
+        if record["score"] is not None:
+            self._inspect.observe(record["timings_ms"]["inspect"] / 1000)
+            self._score.observe(record["score"])
+
+    def exposition(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        status = self._status()
+        counts, recording = status["counts"], status["recording"]
+        states = {state: state == status["state"] for state in _STATES}
+        notices = [notice["severity"] for notice in status["lighting"]]
+        yield _by("state", states, GaugeMetricFamily, "state", "1 for the station's state")
+        yield _by(
+            "verdict", {v.value: counts[v] for v in Verdict}, CounterMetricFamily, "parts", "Parts by verdict"
+        )
+        refused = {why: counts[why] for why in _REFUSALS}
+        yield _by("why", refused, CounterMetricFamily, "refused_messages", "Triggers and commands refused")
+        severities = {severity: notices.count(severity) for severity in ("alarm", "warning")}
+        yield _by("severity", severities, GaugeMetricFamily, "lighting_notices", "Lighting notices in force")
+        for name, meaning in _EVENTS.items():
+            yield CounterMetricFamily(f"tilewatch_{name}", meaning, counts[name])
+        yield CounterMetricFamily(
+            "tilewatch_heartbeats", "Stands still if the loop hangs", status["heartbeat"]
+        )
+        yield CounterMetricFamily(
+            "tilewatch_frames_not_kept", "Frames lost to the disk", recording["not_kept"]
+        )
+        unsent = status["last_seq"] - status["sent_seq"]
+        yield GaugeMetricFamily("tilewatch_unsent_results", "Results that wait for the broker", unsent)
+        yield GaugeMetricFamily("tilewatch_recording_bytes", "Kept frames, unlabelled", recording["bytes"])
+        yield GaugeMetricFamily("tilewatch_labelled_frames", "Labelled frames", recording["labelled_frames"])
+
+
+def _by(
+    label: str,
+    values: dict[str, Any],
+    kind: type[CounterMetricFamily | GaugeMetricFamily],
+    name: str,
+    meaning: str,
+) -> Metric:
+    family = kind(f"tilewatch_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

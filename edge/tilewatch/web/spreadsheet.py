@@ -1,0 +1,57 @@
+"""The history as CSV."""
+
+import csv
+import io
+import time
+from collections.abc import Iterable, Iterator
+
+from tilewatch.review import Record, Search
+from tilewatch.web.backend import Backend
+
+_HEADINGS = (
+    "seq",
+    "time",
+    "part",
+    "n",
+    "verdict",
+    "reason",
+    "score",
+    "defects",
+    "product",
+    "model",
+    "total_ms",
+)
+_PAGE = 200
+# An export shares the interpreter with inspection, so it works for only a fraction of the time.
+_REST_S = 0.01
+
+
+def history_csv(backend: Backend, search: Search) -> Iterator[bytes]:
+    """Every match, a page at a time, so that memory stays flat."""
+    # Without the byte-order mark, Excel reads accents in a legacy encoding.
+    yield _lines([_HEADINGS]).encode("utf-8-sig")
+    search = search.model_copy(update={"limit": _PAGE})
+    while records := backend.search(search):
+        yield _lines(map(_cells, records)).encode(errors="replace")
+        search = search.model_copy(update={"after": records[-1]["seq"]})
+        time.sleep(_REST_S)
+
+
+def _cells(record: Record) -> list[object]:
+    cells = record | {
+        "defects": len(record["defects"]),
+        "model": record["model"] and record["model"]["name"],
+        "total_ms": record["timings_ms"]["total"],
+    }
+    return [_never_a_formula(cells[name]) for name in _HEADINGS]
+
+
+def _never_a_formula(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    # Quoted, so that a spreadsheet which splits at semicolons cannot start a new cell inside a part id.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return text.getvalue()

@@ -1,0 +1,164 @@
+"""From a trigger at mosquitto, through harvesters, to a verdict."""
+
+import json
+import signal
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from rig import wait_for
+from rig.plant import Plant
+from rig.station import tilewatch
+from tilewatch import Inspector
+from tilewatch.images import write_image
+from tilewatch.records import Reason
+from tilewatch_training.simulator import Flaw, Scene, render
+
+OK, REJECT, UNDECIDED = 1, 2, 3
+
+
+def test_full_frames_get_the_right_verdicts_and_the_inspectors_scores(
+    start, station, plant, camera, full_model
+):
+    good = render(Scene(seed=901))
+    scratched = render(Scene(seed=902, flaws=(Flaw("scratch"),)))
+    assert good.pixels.shape == (3000, 4096)
+    scenes = [camera.prepare(frame.pixels, "Mono12p") for frame in (good, scratched)]
+    start(model=full_model, camera={"pixel_format": "Mono12p", "serial": "0042"})
+    verdicts = []
+    for part, scene in zip(("A17", "A18"), scenes, strict=True):
+        camera.show(scene)
+        verdicts.append(plant.ask(part))
+
+    assert [(v["part"], v["seq"], v["code"], v["reason"]) for v in verdicts] == [
+        ("A17", 1, OK, 0),
+        ("A18", 2, REJECT, Reason.DEFECT),
+    ]
+    with Inspector.load(full_model) as inspector:
+        for verdict, frame in zip(verdicts, (good, scratched), strict=True):
+            result, expected = plant.result(verdict), inspector.inspect(frame.pixels).to_record()
+            for field in ("verdict", "reason", "score", "defects", "lighting", "model"):
+                assert result[field] == expected[field]
+            assert (result["source"], result["station"], result["verdict_in_time"]) == ("0042", "line1", True)
+    assert station.journal() == [
+        {k: v for k, v in r.items() if k != "arrived"} for r in plant.heard["result"]
+    ]
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_a_part_seen_again_is_inspected_again_and_retained_messages_are_not_obeyed(
+    start, plant, camera, scenes, protocol
+):
+    plant.publish("trigger", "stale", retain=True)
+    plant.publish("command", {"id": 1, "command": "change_product", "product": "stale"}, retain=True)
+    start(mqtt={"protocol": protocol})
+    # As a Siemens PLC sends it: the bare id, padded, with the retain flag.
+    plant.publish("trigger", b"A1\0\0\0", retain=True)
+    first = plant.expect("verdict")
+    assert (first["part"], first["code"], "n" in first) == ("A1", OK, False)
+    camera.show(scenes.scratched)
+    assert plant.ask("A1")["code"] == REJECT
+    assert len(plant.heard["verdict"]) == 2
+    assert plant.status()["counts"]["retained"] == 2
+
+
+def test_bad_messages_are_counted_and_the_station_carries_on(start, plant):
+    start()
+    for payload in (b"", b"{", b"\xff\xfe", b'{"part":null}', b"x" * 5000, b"x" * 3_000_000):
+        plant.publish("trigger", payload)
+    assert "change_product" in plant.command("dance")["error"]
+    assert plant.ask()["code"] == OK
+    counts = plant.status()["counts"]
+    assert (counts["malformed"], counts["oversized"], len(plant.heard["verdict"])) == (5, 1, 1)
+
+
+def test_a_flood_is_answered_or_refused_and_never_answered_twice(start, plant):
+    start()
+    for number in range(900):
+        plant.publish("trigger", f"F{number}")
+    counts = plant.status(lambda status: status["counts"]["flooding"] + status["last_seq"] == 900)["counts"]
+    wait_for(lambda: len(plant.heard["verdict"]) == 900 - counts["flooding"])
+    verdicts = list(plant.heard["verdict"])
+    assert len({verdict["part"] for verdict in verdicts}) == len(verdicts)
+    assert Reason.OVERLOAD in {verdict["reason"] for verdict in verdicts}
+    assert plant.ask()["code"] == OK
+
+
+def test_a_hardware_pulse_is_the_parts_only_if_it_is_alone_in_the_window(start, plant, camera, scenes):
+    start(camera={"trigger": "hardware"}, timing={"window_ms": 1200})
+
+    def part(scene, pulses):
+        camera.show(scene)
+        verdict = plant.trigger("H")
+        plant.command("resend", from_seq=10**9)  # Its reply shows that the window is open.
+        for _ in range(pulses):
+            camera.pulse()
+        return verdict()["reason"]
+
+    camera.pulse()
+    plant.status(lambda status: status["counts"]["stray_frames"] == 1)
+    assert part(scenes.scratched, pulses=1) == Reason.DEFECT
+    assert part(scenes.good, pulses=2) == Reason.AMBIGUOUS_FRAME
+    assert part(scenes.good, pulses=0) == Reason.NO_FRAME
+    camera.set("drop")
+    assert part(scenes.scratched, pulses=1) == Reason.NO_FRAME
+    assert part(scenes.good, pulses=1) == 0
+    # This frame is still on its way when the window closes, and must not pass the next part.
+    camera.set("transfer_ms", 1800)
+    assert part(scenes.good, pulses=1) == Reason.NO_FRAME
+    assert part(scenes.scratched, pulses=0) == Reason.NO_FRAME
+
+
+def test_free_running_frames_have_no_part_and_triggers_are_undecided(start, plant):
+    start(camera={"trigger": "free"})
+    assert plant.expect("verdict", code=OK)["part"] is None
+    assert plant.ask()["reason"] == Reason.FREE_RUNNING
+
+
+def test_frames_from_viky_do_not_fit_the_model_and_are_undecided(start, plant):
+    viky = Path(find_spec("genicam").origin).with_name("viky.cti")
+    start(camera={"producer": viky, "serial": "1", "pixel_format": "Mono8", "trigger": "free"})
+    result = plant.expect("result")
+    assert (result["verdict"], result["reason"], result["source"]) == ("undecided", "frame_mismatch", "1")
+
+
+def test_a_replay_keeps_off_the_real_topics_and_scores_as_the_replay_command_does(
+    station, plant, broker, parts, tmp_path, small_model
+):
+    write_image(tmp_path / "frames/1.png", parts.good)
+    write_image(tmp_path / "frames/2.png", parts.scratched)
+    replay_plant = Plant(broker.port, "tilewatch-replay/line1")
+    station.start(camera={"producer": None, "replay": "frames"})
+    replay_plant.status(state="ready")
+    results = [replay_plant.result(replay_plant.ask()) for _ in range(2)]
+    replay_plant.close()
+    assert [(result["verdict"], result["replay"]) for result in results] == [("ok", True), ("reject", True)]
+    assert not any(plant.heard.values())
+
+    tilewatch("replay", small_model, tmp_path / "frames", "--jsonl", tmp_path / "out.jsonl", check=True)
+    replayed = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert [(r["source"], r["score"]) for r in replayed] == [(r["source"], r["score"]) for r in results]
+
+
+def test_sigterm_finishes_the_part_in_hand(start, station, plant, camera):
+    start()
+    camera.set("transfer_ms", 1500)
+    in_hand = plant.trigger("last")
+    plant.command("resend", from_seq=10**9)  # Its reply shows that the trigger has arrived.
+    station.process.send_signal(signal.SIGTERM)
+    assert in_hand()["code"] == OK
+    assert station.process.wait(30) == 0
+    assert plant.expect("result", part="last")["verdict_in_time"]
+    assert plant.expect("status", state="offline")["cause"] == "The station was stopped."
+
+
+def test_a_change_of_light_shows_in_status_and_clears(start, plant, camera, scenes, parts):
+    start()
+    camera.show(camera.prepare((parts.good * 0.6).astype("uint8")))
+    assert {plant.ask()["reason"] for _ in range(6)} == {Reason.EXPOSURE}
+    assert "The light is darker" in plant.status()["cause"]
+    camera.show(scenes.good)
+    assert {plant.ask()["code"] for _ in range(8)} == {OK}
+    status = plant.status()
+    assert (status["cause"], status["lighting"]) == (None, [])
