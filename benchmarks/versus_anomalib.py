@@ -111,6 +111,8 @@ def main():
     for name, times in (("tilewatch", ours), ("anomalib STFPM ResNet-18, OpenVINO int8", theirs)):
         print(f"| {name} | {statistics.median(times):.1f} | {min(times):.1f} | {max(times):.1f} |")
     print(f"\nRatio of the medians: {statistics.median(theirs) / statistics.median(ours):.1f}")
+    if statistics.median(theirs) > 1.25 * about["tried"][about["best"]]:
+        sys.exit("The peer was much slower than in its trial, so the ratio is void. Run on a quiet machine.")
 
 
 if __name__ == "__main__":

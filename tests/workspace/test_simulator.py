@@ -23,6 +23,7 @@ from tilewatch_training.simulator import (
     sets,
 )
 from tilewatch_training.simulator.shapes import Pose, Rounded
+from workspace.program import tilewatch
 
 GOOD = Scene(seed=7, size=(1024, 768))
 
@@ -186,6 +187,13 @@ def test_a_written_set_reads_the_same_with_and_without_its_manifest(tmp_path):
         sets.write_set(tmp_path, shots)
     (tmp_path / "manifest.csv").unlink()
     assert read() == listed
+
+
+def test_the_command_writes_a_matrix_that_training_reads(tmp_path):
+    options = ("--matrix", "--size", "512x384", "--train", 1, "--defective", 1, "--format", "bmp")
+    assert "48 frames" in tilewatch("simulate", tmp_path / "matrix", *options)
+    assert len({sample.condition for sample in training_samples(tmp_path / "matrix")}) == 24
+    assert "bracket, flange, cover" in tilewatch("simulate", tmp_path / "other", "--part", "gear", status=2)
 
 
 def test_the_matrix_shows_the_same_parts_under_every_light():

@@ -58,7 +58,7 @@ def score_histogram(outcomes: Sequence[Outcome]) -> str | None:
     axes.set_xscale("symlog", linthresh=_LINEAR_UP_TO, linscale=2)
     ticks = [tick for tick in (-1, 0, 0.5, 1, 1.5, 2, 5, 10, 30, 100, 1000) if low <= tick <= high]
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-    axes.set(xlabel=f"Score (logarithmic above {_LINEAR_UP_TO})", ylabel="Frames")
+    axes.set(xlabel=f"Score (logarithmic above {_LINEAR_UP_TO})", ylabel="Frames", xlim=(low, high))
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(frameon=False)
     return chart_uri(figure)
