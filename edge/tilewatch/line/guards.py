@@ -8,7 +8,8 @@ MAX_PAYLOAD_BYTES = 1024
 MAX_PER_SECOND = 200
 MAX_BURST = 500
 
-_STALL_S = 0.5
+_PROBE_EVERY_S = 0.2
+_STALL_S = 0.4
 # What piled up during a stall arrives within this time of its end.
 _BACKLOG_S = 0.2
 
@@ -41,19 +42,23 @@ class StallDetector:
     def __init__(self) -> None:
         self.turned_at = time.monotonic()
         self._unanswered_since = math.inf
-        self._suspect_until = -math.inf
+        self._suspect_until = self._answered_at = -math.inf
 
     def turned(self) -> None:
         """The network loop has come round."""
         self.is_suspect()
         self.turned_at = time.monotonic()
 
+    def wants_probe(self) -> bool:
+        """A stall shows only while the broker owes us an answer."""
+        return self._unanswered_since == math.inf and time.monotonic() - self._answered_at > _PROBE_EVERY_S
+
     def asked(self) -> None:
         self._unanswered_since = min(self._unanswered_since, time.monotonic())
 
     def answered(self) -> None:
         self.is_suspect()
-        self._unanswered_since = math.inf
+        self._unanswered_since, self._answered_at = math.inf, time.monotonic()
 
     def connected(self) -> None:
         """A clean session starts with no backlog."""

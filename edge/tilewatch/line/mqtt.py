@@ -131,6 +131,10 @@ class Link:
             client.connect(*self._settings.address, self._settings.keepalive_s, **options)
             while not (self._refusal or self._closing.is_set() or client.loop(_TURN_S)):
                 self._stalls.turned()
+                if self._live and self._stalls.wants_probe():
+                    # paho offers no ping. Leaving a topic that we never joined is answered, and does nothing.
+                    self._stalls.asked()
+                    client.unsubscribe(f"{self._root}/ping")
             client.disconnect()
             client.loop(0)
         except ssl.SSLCertVerificationError as error:
@@ -162,6 +166,7 @@ class Link:
         client.on_socket_open = _send_at_once
         # With this set, publish() leaves the writing to the network thread instead of racing it.
         client.on_socket_register_write = lambda *_: None
+        client.on_unsubscribe = lambda *_: self._stalls.answered()
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message, client.on_publish = self._on_message, self._on_publish
         return client

@@ -56,6 +56,8 @@ class KeptFrame:
     path: Path
     bytes: int
     label: Label | None
+    model: Path | None
+    """The kept model file that judged it."""
 
     def heatmap(self) -> Floats | None:
         try:
@@ -157,14 +159,16 @@ class Recording:
         self._database.close()
 
     def _select(self, condition: str, *values: object) -> list[KeptFrame]:
-        rows = self._database.query(
-            f"SELECT record, file, bytes, label FROM frames WHERE {condition}", *values
-        )
+        statement = f"SELECT record, file, bytes, label, model FROM frames WHERE {condition}"
         return [
             KeptFrame(
-                json.loads(record), self.folder / file, size, label and Label.model_validate_json(label)
+                json.loads(record),
+                self.folder / file,
+                size,
+                label and Label.model_validate_json(label),
+                model and self.model_path(model),
             )
-            for record, file, size, label in rows
+            for record, file, size, label, model in self._database.query(statement, *values)
         ]
 
     def _change(self, statement: str, *values: object) -> bool:

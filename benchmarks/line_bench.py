@@ -1,0 +1,52 @@
+"""Sets up the tests' simulated line for a benchmark: real mosquitto and harvesters, on loopback."""
+
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from rig import wait_for
+from rig.broker import Broker
+from rig.camera import SimulatedCamera, compile_library
+from rig.plant import Plant
+from rig.station import Station
+
+__all__ = ["compile_library", "simulated_line", "time_parts", "wait_for"]
+
+
+@contextmanager
+def simulated_line(model):
+    """Yields the folder, camera, broker, plant and station. The station is not yet started."""
+    with ExitStack() as stack:
+        # /tmp may be in memory, which would flatter the journal and the recording.
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
+        camera = SimulatedCamera(compile_library("producer", folder), folder / "camera")
+        broker = Broker(folder)
+        stack.callback(broker.kill)
+        broker.start()
+        plant = Plant(broker.port)
+        stack.callback(plant.close)
+        station = Station(folder, Path(model).absolute(), camera, broker)
+        stack.callback(station.kill)
+        yield SimpleNamespace(folder=folder, camera=camera, broker=broker, plant=plant, station=station)
+
+
+def time_parts(line, scenes, count, per_second=10):
+    """Milliseconds from trigger to verdict as the PLC sees them, and each part's record."""
+    start, times_ms, verdicts = time.monotonic(), [], []
+    for number in range(count):
+        line.camera.show(scenes[number % len(scenes)])
+        time.sleep(max(0, start + number / per_second - time.monotonic()))
+        sent = time.monotonic()
+        verdicts.append(line.plant.ask(f"P{number}"))
+        times_ms.append(1000 * (verdicts[-1]["arrived"] - sent))
+    records = [line.plant.result(verdict) for verdict in verdicts]
+    if unscored := [record for record in records if record["score"] is None]:
+        sys.exit(
+            f"{len(unscored)} parts were not inspected, so the times mean nothing: {unscored[0]['detail']}"
+        )
+    return times_ms, records

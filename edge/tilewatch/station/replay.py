@@ -1,0 +1,132 @@
+"""Inspects stored frames again: files, folders and recordings."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+
+from tilewatch.errors import ConfigError, ImageError
+from tilewatch.images import find_images, read_image, write_image
+from tilewatch.records import Pixels, Reason, Result
+from tilewatch.review import Record
+from tilewatch.storage.recording import Recording, is_recording
+from tilewatch.vision.heatmap import overlay
+from tilewatch.vision.inspector import Inspector
+
+_HEATMAP_SIDE = 2048
+_MAX_DECODERS = 4
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which frames of a recording to take. An empty field lets all through."""
+
+    since: datetime | None = None
+    until: datetime | None = None
+    parts: tuple[str, ...] = ()
+    verdicts: tuple[str, ...] = ()
+    product: str | None = None
+
+    def admits(self, record: Record) -> bool:
+        time = datetime.fromisoformat(record["time"])
+        return (
+            (self.since or time) <= time <= (self.until or time)
+            and (not self.parts or record["part"] in self.parts)
+            and (not self.verdicts or record["verdict"] in self.verdicts)
+            and self.product in (None, record["product"])
+        )
+
+
+@dataclass(frozen=True)
+class Job:
+    path: Path
+    model: Path
+    recorded: Record | None = None
+    """What the line made of this frame."""
+    heatmap: Path | None = None
+
+
+def list_jobs(paths: Sequence[Path], model: Path | None, wanted: Filter) -> list[Job]:
+    """With no model, each frame of a recording meets the one that judged it."""
+    jobs: list[Job] = []
+    for path in paths:
+        if is_recording(path):
+            jobs += _recorded_jobs(path, model, wanted)
+        elif model is None or wanted != Filter():
+            raise ConfigError(
+                f"{path} is not a recording. Filters and `recorded` need a station's `state_dir`."
+            )
+        else:
+            jobs += [Job(file, model) for file in (find_images(path) if path.is_dir() else [path])]
+    return jobs
+
+
+def _recorded_jobs(folder: Path, model: Path | None, wanted: Filter) -> Iterator[Job]:
+    with closing(Recording(folder)) as recording:
+        for frame in recording.frames():
+            # A frame that came while no model could judge it has nothing to reproduce.
+            if wanted.admits(frame.record) and (judge := model or frame.model):
+                yield Job(frame.path, judge, frame.record)
+
+
+def with_heatmaps(jobs: Sequence[Job], folder: Path) -> list[Job]:
+    """Name each frame's heatmap after its place among the inputs. Earlier heatmaps are not inputs."""
+    suffix, inside = ".heatmap.png", folder.absolute()
+    jobs = [
+        job for job in jobs if not (job.path.name.endswith(suffix) and inside in job.path.absolute().parents)
+    ]
+    places = [Path(os.path.normpath(job.path.absolute())) for job in jobs]
+    top = os.path.commonpath([place.parent for place in places] or [inside])
+    return [
+        replace(job, heatmap=folder / f"{place.relative_to(top)}{suffix}")
+        for job, place in zip(jobs, places, strict=True)
+    ]
+
+
+def replay_jobs(jobs: Sequence[Job], threads: int | None = None) -> Iterator[tuple[Job, Result]]:
+    """In order. Files are decoded a few at once between inspections, which so keep the line's timings."""
+    batch_size = min(threads or len(os.sched_getaffinity(0)), _MAX_DECODERS)
+    with ThreadPoolExecutor(batch_size) as pool:
+        for model, group in groupby(jobs, lambda job: job.model):
+            with Inspector.load(model, threads) as inspector:
+                queue = list(group)
+                for start in range(0, len(queue), batch_size):
+                    yield from _replay_batch(queue[start : start + batch_size], inspector, pool)
+
+
+def _replay_batch(
+    jobs: list[Job], inspector: Inspector, pool: ThreadPoolExecutor
+) -> list[tuple[Job, Result]]:
+    def draw(job: Job, pixels: Pixels | ImageError, result: Result) -> None:
+        if job.heatmap and result.heatmap is not None and not isinstance(pixels, ImageError):
+            write_image(job.heatmap, overlay(inspector.conform(pixels), result, _HEATMAP_SIDE))
+
+    images = list(pool.map(_decode, jobs))
+    results = [
+        Result.undecided(Reason.UNREADABLE, str(image), model=inspector.model)
+        if isinstance(image, ImageError)
+        else inspector.inspect(image)
+        for image in images
+    ]
+    list(pool.map(draw, jobs, images, results))
+    return [(job, replace(result, source=str(job.path))) for job, result in zip(jobs, results, strict=True)]
+
+
+def _decode(job: Job) -> Pixels | ImageError:
+    try:
+        return read_image(job.path)
+    except ImageError as error:
+        return error
+
+
+def to_record(job: Job, result: Result) -> Record:
+    """A recorded frame keeps its part, number and time, and `recorded` says how the line judged it."""
+    if not (line := job.recorded):
+        return result.to_record()
+    identity = {key: line[key] for key in ("part", "n", "seq", "time", "station", "product")}
+    judgement = {key: line[key] for key in ("verdict", "reason", "score", "model")}
+    return result.to_record() | identity | {"replay": True, "recorded": judgement}
