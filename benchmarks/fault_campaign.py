@@ -203,17 +203,12 @@ def main():
     warm, last = statistics.median(memory[quarter : 2 * quarter]), statistics.median(memory[-quarter:])
     broken["camera back later than 5 s"] = sum(seconds > 5 for seconds in recoveries_s)
     broken["memory grown by over 5%"] = int(last > 1.05 * warm)
-    print(
-        f"\n{len(plc.sent)} triggers, {len(plan)} faults of {len(set(plan))} kinds, {time.monotonic() - start:.0f} s"
-    )
+    took_s, typical_s = time.monotonic() - start, statistics.median(recoveries_s)
+    print(f"\n{len(plc.sent)} triggers, {len(plan)} faults of {len(set(plan))} kinds, {took_s:.0f} s")
     print("verdicts:", ", ".join(f"{count} {word}" for word, count in reasons.most_common()))
     print(f"results that the MES had to ask for again: {asked_again}")
-    print(
-        f"camera back to ready: median {statistics.median(recoveries_s):.1f} s, worst {max(recoveries_s):.1f} s"
-    )
-    print(
-        f"resident memory over the last {len(memory)} faults: {warm:.0f} MB, then {last:.0f} MB ({last / warm - 1:+.1%})"
-    )
+    print(f"camera back to ready: median {typical_s:.1f} s, worst {max(recoveries_s):.1f} s")
+    print(f"resident memory over the last {len(memory)} faults: {warm:.0f} MB, then {last:.0f} MB")
     for promise, count in broken.items():
         print(f"{count:6}  {promise}")
     sys.exit(int(any(broken.values())))

@@ -67,9 +67,8 @@ def main():
                 with urlopen(f"{line.station.url}api/results?{query}") as response:
                     rows = json.load(response)
                 times_ms.append(1000 * (time.perf_counter() - start))
-            print(
-                f"median {statistics.median(times_ms):5.1f} ms, worst {max(times_ms):5.1f} ms, {len(rows):2} rows: {name}"
-            )
+            median, worst = statistics.median(times_ms), max(times_ms)
+            print(f"median {median:5.1f} ms, worst {worst:5.1f} ms, {len(rows):2} rows: {name}")
 
 
 if __name__ == "__main__":

@@ -39,9 +39,8 @@ def block(line, scenes, parts, is_loaded):
             expect(page.locator("#caption")).to_contain_text(records[-1]["part"])
     if is_loaded:
         not_ok = sum(record["verdict"] != "ok" for record in records)
-        print(
-            f"{not_ok} of {parts} parts were to be recorded, and {line.plant.status()['recording']['not_kept']} were not"
-        )
+        not_kept = line.plant.status()["recording"]["not_kept"]
+        print(f"{not_ok} of {parts} parts were not OK, and {not_kept} frames could not be kept")
     line.station.stop()
     return times_ms
 

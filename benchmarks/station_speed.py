@@ -2,8 +2,8 @@
 
     python benchmarks/station_speed.py MODEL FRAMES [--colour MODEL FRAMES]
 
-FRAMES is a folder of grey frames that the model was not trained on. Without --colour, the colour formats
-carry those grey frames to the grey model.
+FRAMES is a folder of grey frames that the model was not trained on. --colour adds a colour model and its
+frames, for the Bayer and RGB formats.
 """
 
 import argparse
@@ -24,10 +24,8 @@ FREE_RUN_FPS = 25
 
 def prepare(line, folder, pixel_format):
     paths = find_images(Path(folder))
-    images = [read_image(path) for path in paths[:: max(1, len(paths) // SCENES)][:SCENES]]
-    if pixel_format in COLOUR_FORMATS:
-        images = [image if image.ndim == 3 else np.dstack([image] * 3) for image in images]
-    return [line.camera.prepare(image, pixel_format) for image in images]
+    chosen = paths[:: max(1, len(paths) // SCENES)][:SCENES]
+    return [line.camera.prepare(read_image(path), pixel_format) for path in chosen]
 
 
 def start(line, **camera):
@@ -71,8 +69,9 @@ def free_run(line, scenes, seconds):
     records = [r for r in line.station.journal() if first["last_seq"] < r["seq"] <= last["last_seq"]]
     inspected = sum(record["score"] is not None for record in records)
     dropped = last["counts"]["dropped_frames"] - first["counts"]["dropped_frames"]
+    per_second = inspected / (last["arrived"] - first["arrived"])
     print(
-        f"free run: {inspected / (last['arrived'] - first['arrived']):.1f} frames/s inspected of {FREE_RUN_FPS}, "
+        f"free run: {per_second:.1f} frames/s inspected of {FREE_RUN_FPS}, "
         f"{dropped} dropped, {len(records) - inspected} not inspected, "
         f"{last['recording']['not_kept'] - first['recording']['not_kept']} not recorded"
     )
@@ -88,9 +87,8 @@ def mono(options):
             line.station.kill()
             ready_s.append(start(line, trigger=trigger))
             if len(ready_s) > 1:
-                print(
-                    f"idle, {trigger} trigger: {idle_percent(line.station, options.seconds // 2):.1f}% of one core"
-                )
+                percent = idle_percent(line.station, options.seconds / 2)
+                print(f"idle, {trigger} trigger: {percent:.1f}% of one core")
         print(f"ready after start: {', '.join(f'{seconds:.2f}' for seconds in ready_s)} s")
         total, inspect = triggered(line, scenes, options.parts)
         p99 = np.percentile(total, 99)
@@ -116,14 +114,16 @@ def main():
     options = parser.parse_args()
 
     mono_ms = mono(options)
-    for pixel_format in (*GREY_FORMATS, *COLOUR_FORMATS):
-        model, frames = (pixel_format in COLOUR_FORMATS and options.colour) or (options.model, options.frames)
+    trials = dict.fromkeys(GREY_FORMATS, (options.model, options.frames))
+    trials |= dict.fromkeys(COLOUR_FORMATS if options.colour else (), options.colour)
+    for pixel_format, (model, frames) in trials.items():
         with simulated_line(model) as line:
             scenes = prepare(line, frames, pixel_format)
             start(line, pixel_format=pixel_format)
             total, inspect = triggered(line, scenes, max(10, options.parts // 10))
+            median = np.median(total)
             print(
-                f"{pixel_format}: median {np.median(total):.1f} ms to verdict, {np.median(total) / mono_ms:.2f} "
+                f"{pixel_format}: median {median:.1f} ms to verdict, {median / mono_ms:.2f} "
                 f"times Mono8; inspection {np.median(inspect):.1f} ms; {memory_mb(line.station)[0]:.0f} MB"
             )
 

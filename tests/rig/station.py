@@ -31,7 +31,7 @@ class Station:
             folder / "state",
             folder / "station.log",
         )
-        self.environment = {}
+        self.program, self.environment = TILEWATCH, {}
         self.process = None
         self.settings = {
             "station": "line1",
@@ -58,7 +58,7 @@ class Station:
         return self.file
 
     def start(self, **sections):
-        command = [*TILEWATCH, "run", self.configure(**sections)]
+        command = [*self.program, "run", self.configure(**sections)]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 command, stderr=log, stdout=log, env=os.environ | self.environment

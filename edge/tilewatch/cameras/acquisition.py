@@ -12,9 +12,9 @@ from tilewatch.records import Reason
 
 PROBE_EVERY_S = 0.25
 
-_SLICE_S = 0.02
+_SLICE_S = 0.025
 # A frame fetched this soon after the queue was seen empty counts as having arrived when it was fetched.
-_PROMPT_S = 2.5 * _SLICE_S
+_PROMPT_S = 2 * _SLICE_S + 0.01
 # A camera that sends frames unasked may have another on its way, which would pass for the one asked for.
 _DISTRUST_S = 1.0
 
@@ -107,4 +107,5 @@ class Acquisition:
         if time.monotonic() - self._probed_at >= PROBE_EVERY_S:
             self._source.probe()
             self._channel.send(None)
+            self._channel.trim()
             self._probed_at = time.monotonic()

@@ -18,6 +18,8 @@ from tilewatch.records import Pixels
 SLOTS = 12
 """More frames than inspection, the recorder and the page can hold between them. Unused slots cost nothing."""
 
+# A line that keeps up turns these few over. The rest serve a burst, and give their memory back after it.
+_STANDING_SLOTS = 3
 _MAX_MESSAGE_BYTES = 2**18
 
 
@@ -75,6 +77,12 @@ class Channel:
         self._in_use[slot] = 1
         return slot, self._array(slot, shape, dtype, mmap.ACCESS_WRITE)
 
+    def trim(self) -> None:
+        """In the camera process: release the memory that a burst has left."""
+        for slot in range(_STANDING_SLOTS, SLOTS):
+            if not self._in_use[slot]:
+                os.ftruncate(self._memory[slot], 0)
+
     def borrow(self, shared: SharedFrame) -> Pixels:
         """In the supervisor: the pixels, read-only. Their slot is free again when the last view has gone."""
         pixels = self._array(shared.slot, shared.shape, shared.dtype, mmap.ACCESS_READ)
@@ -83,11 +91,14 @@ class Channel:
 
     def _array(self, slot: int, shape: tuple[int, ...], dtype: str, access: int) -> Pixels:
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        if len(self._maps.get(slot, b"")) < size:
+        memory = self._maps.get(slot)
+        if memory is None or len(memory) < size:
             if access == mmap.ACCESS_WRITE:
                 os.ftruncate(self._memory[slot], size)
-            self._maps[slot] = mmap.mmap(self._memory[slot], size, access=access)
-        return np.ndarray(shape, dtype, self._maps[slot])
+            memory = mmap.mmap(self._memory[slot], size, access=access)
+        if slot < _STANDING_SLOTS:
+            self._maps[slot] = memory
+        return np.ndarray(shape, dtype, memory)
 
     def close(self) -> None:
         """Borrowed pixels stay valid."""

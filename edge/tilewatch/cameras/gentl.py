@@ -94,6 +94,9 @@ class GenTLSource:
                 raise CameraError(
                     f"The camera sends {self._format_name}. Set `pixel_format` to one of {usable}."
                 )
+            if settings.trigger == "mqtt":
+                # One frame is asked for at a time, so a third buffer would never be filled.
+                self._acquirer.num_buffers = max(2, self._acquirer.min_num_buffers)
             self._acquirer.start()
         except BaseException:
             self.close()

@@ -9,7 +9,7 @@ from typer import Argument
 
 from tilewatch.errors import ConfigError
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def examples(

@@ -13,7 +13,7 @@ from tilewatch.storage.database import StorageError
 from tilewatch.storage.recording import KeptFrame, Recording, Shelf, Usage, stored_size
 from tilewatch.storage.settings import RecordingSettings
 
-_BACKLOG_BYTES = 48_000_000
+_BACKLOG_BYTES = 24_000_000
 _BACKLOG_FRAMES = 100
 _CLOSE_S = 5.0
 
