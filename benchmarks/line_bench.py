@@ -9,13 +9,13 @@ from types import SimpleNamespace
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from rig import wait_for
+from rig import CHROMIUM, wait_for
 from rig.broker import Broker
 from rig.camera import SimulatedCamera, compile_library
 from rig.plant import Plant
 from rig.station import Station
 
-__all__ = ["compile_library", "simulated_line", "time_parts", "wait_for"]
+__all__ = ["CHROMIUM", "compile_library", "simulated_line", "time_parts", "wait_for"]
 
 
 @contextmanager

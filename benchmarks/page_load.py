@@ -6,13 +6,12 @@ The pages are in Chromium, on the station's own cores. Every frame that is not O
 """
 
 import argparse
-import shutil
 from contextlib import ExitStack
 
 import numpy as np
 from playwright.sync_api import expect, sync_playwright
 
-from line_bench import simulated_line, time_parts
+from line_bench import CHROMIUM, simulated_line, time_parts
 from station_speed import WARM_UP_PARTS, prepare
 
 PAGES = 3
@@ -20,7 +19,7 @@ PAGES = 3
 
 def open_pages(stack, url):
     playwright = stack.enter_context(sync_playwright())
-    browser = stack.enter_context(playwright.chromium.launch(executable_path=shutil.which("chromium")))
+    browser = stack.enter_context(playwright.chromium.launch(executable_path=CHROMIUM))
     pages = [browser.new_page() for _ in range(PAGES)]
     for page in pages:
         page.goto(url)

@@ -1,9 +1,11 @@
 """A production line on loopback, for tests and benchmarks: camera, broker, PLC, MES and station."""
 
+import shutil
 import socket
 import time
 
 PATIENCE_S = 30
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
 def wait_for(condition, timeout_s=PATIENCE_S):

@@ -152,7 +152,7 @@ def test_the_mes_can_ask_for_results_again(start, plant):
 
 @pytest.mark.parametrize("frozen", ["broker", "daemon"])
 def test_a_trigger_that_was_held_up_is_undecided(start, station, plant, broker, judges_rightly, frozen):
-    start()
+    start(timing={"exposure_start_ms": 1500})
     broker.freeze() if frozen == "broker" else station.process.send_signal(signal.SIGSTOP)
     verdict = plant.trigger("long gone")
     time.sleep(2.5)

@@ -3,7 +3,6 @@
 import base64
 import csv
 import io
-import shutil
 import signal
 import socket
 from http.client import HTTPConnection
@@ -13,7 +12,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
-from rig import PATIENCE_S, wait_for
+from rig import CHROMIUM, PATIENCE_S, wait_for
 from rig.station import tilewatch
 from tilewatch.images import read_image
 from tilewatch.manifest import read_manifest
@@ -27,7 +26,7 @@ expect.set_options(timeout=1000 * PATIENCE_S)
 def page():
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
+        playwright.chromium.launch(executable_path=CHROMIUM) as browser,
     ):
         page, errors = browser.new_page(viewport={"width": 1600, "height": 900}), []
         page.on("pageerror", lambda error: errors.append(error))

@@ -44,8 +44,8 @@ class Camera:
             settings = self.settings
             try:
                 was_up = self._run_once(settings)
-            except (CameraError, OSError) as error:
-                self._report(Down(str(error)))
+            except Exception as error:  # Without this thread the camera would never come back.
+                self._report(Down(f"Cannot run the camera's process: {error}. Check free memory."))
                 was_up = False
             if not was_up and settings is self.settings:
                 self._closing.wait(_RETRY_S)

@@ -43,7 +43,7 @@ def _trigger_steps(nodes: Any, trigger: str) -> list[tuple[str, str]]:
         return [*steps, ("TriggerMode", "Off")]
     if trigger == "mqtt":
         steps.append(("TriggerSource", "Software"))
-    elif nodes.TriggerSource.value == "Software":
+    else:
         lines = [source for source in nodes.TriggerSource.symbolics if source.startswith("Line")]
         steps += [("TriggerSource", line) for line in lines[:1]]
     return [*steps, ("TriggerMode", "On")]

@@ -14,8 +14,7 @@ from tilewatch.cameras.channel import Channel, SharedFrame
 from tilewatch.cameras.events import CameraError, Down, Up
 from tilewatch.cameras.settings import CameraSettings
 
-_IMPORT_S = 30.0
-_LIST_S = 30.0
+_SLOW_S = 30.0
 _SILENCE_S = 2.0
 _EXIT_S = 0.3
 
@@ -49,8 +48,11 @@ class CameraProcess:
 
     def reports(self) -> Iterator[Any]:
         """What the process reports, until it ends. Raises CameraError if it hangs or crashes."""
-        opening_s = _LIST_S if isinstance(self._job, Path) else self._job.open_timeout_s
-        patience_s, is_up = _IMPORT_S, False
+        # Importing, listing cameras and decoding a large file can all be slow without being stuck.
+        opening_s = running_s = _SLOW_S
+        if isinstance(self._job, CameraSettings) and self._job.producer:
+            opening_s, running_s = self._job.open_timeout_s, _SILENCE_S
+        patience_s, is_up = _SLOW_S, False
         while self._channel.ready(patience_s):
             try:
                 report = self._channel.receive()
@@ -58,7 +60,7 @@ class CameraProcess:
                 self._check_exit()
                 return
             is_up = is_up or isinstance(report, Up)
-            patience_s = _SILENCE_S if is_up else opening_s
+            patience_s = running_s if is_up else opening_s
             if isinstance(report, SharedFrame):
                 yield replace(report.frame, pixels=self._channel.borrow(report))
             elif report is not None:

@@ -158,7 +158,8 @@ class Daemon:
         except MalformedMessage as error:
             self._tally.malformed(message.topic, error)
             return
-        obstacle = self._obstacle() or (_HELD_UP if message.held_up else None)
+        is_stale = 1000 * message.held_up_s > self._duties.timing.exposure_start_ms
+        obstacle = self._obstacle() or (_HELD_UP if is_stale else None)
         if request := self._handshake.triggered(trigger, message.received, obstacle):
             self._kit.camera.request(request)
 

@@ -10,6 +10,7 @@ from tilewatch.storage.journal import Journal
 # Few enough that a verdict never queues behind a backlog of results.
 _WINDOW = 8
 _RETRY_S = 0.5
+_ANSWER_S = 30.0
 # A restarted broker may have forgotten the MES's subscription. For this long we wait for it to return.
 _WAIT_FOR_MES_S = 10.0
 
@@ -20,7 +21,7 @@ class Outbox:
         self._journal, self._link = journal, link
         self._in_flight: dict[Ticket, int] = {}
         self._again = range(0)
-        self._paused_until = self._waiting_for_mes_until = 0.0
+        self._sent_at = self._paused_until = self._waiting_for_mes_until = 0.0
 
     def connected(self) -> None:
         self._in_flight.clear()
@@ -38,6 +39,10 @@ class Outbox:
     def pump(self, settled_seq: int) -> None:
         """Send the next few results, once the broker has answered for the last few."""
         now = time.monotonic()
+        if now > self._sent_at + _ANSWER_S:
+            self._in_flight.clear()
+        # What was asked for again may have been pruned while it waited.
+        self._again = range(max(self._again.start, self._journal.first_seq), self._again.stop)
         due = self._again or range(self._journal.sent_seq + 1, settled_seq + 1)
         if self._in_flight or now < self._paused_until or not due:
             return
@@ -46,9 +51,7 @@ class Outbox:
         ):
             if not (ticket := self._link.publish("result", self._payload(record))):
                 return
-            self._in_flight[ticket] = record["seq"]
-        if not self._in_flight and not self._journal.problem:
-            self._again = range(0)  # They were pruned while they waited.
+            self._in_flight[ticket], self._sent_at = record["seq"], now
 
     def acknowledged(self, answer: Acknowledged) -> None:
         if (seq := self._in_flight.pop(answer.ticket, None)) is None:
@@ -61,7 +64,7 @@ class Outbox:
         self._waiting_for_mes_until = 0.0
         if seq > self._journal.sent_seq and seq < min(self._in_flight.values(), default=seq + 1):
             self._journal.sent_seq = seq
-        elif self._again and seq == max(self._again.start, self._journal.first_seq):
+        elif self._again and seq == self._again.start:
             self._again = range(seq + 1, self._again.stop)
 
     def _payload(self, record: Record) -> bytes:

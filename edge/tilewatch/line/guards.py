@@ -43,10 +43,11 @@ class StallDetector:
         self.turned_at = time.monotonic()
         self._unanswered_since = math.inf
         self._suspect_until = self._answered_at = -math.inf
+        self._stall_s = 0.0
 
     def turned(self) -> None:
         """The network loop has come round."""
-        self.is_suspect()
+        self.held_up_s()
         self.turned_at = time.monotonic()
 
     def wants_probe(self) -> bool:
@@ -57,7 +58,7 @@ class StallDetector:
         self._unanswered_since = min(self._unanswered_since, time.monotonic())
 
     def answered(self) -> None:
-        self.is_suspect()
+        self.held_up_s()
         self._unanswered_since, self._answered_at = math.inf, time.monotonic()
 
     def connected(self) -> None:
@@ -65,8 +66,11 @@ class StallDetector:
         self.turned_at = time.monotonic()
         self._unanswered_since, self._suspect_until = math.inf, -math.inf
 
-    def is_suspect(self) -> bool:
+    def held_up_s(self) -> float:
+        """The length of a stall that is going on or has just ended, else 0."""
         now = time.monotonic()
-        if now - min(self.turned_at, self._unanswered_since) > _STALL_S:
-            self._suspect_until = now + _BACKLOG_S
-        return now < self._suspect_until
+        if now >= self._suspect_until:
+            self._stall_s = 0.0
+        if (waited_s := now - min(self.turned_at, self._unanswered_since)) > _STALL_S:
+            self._suspect_until, self._stall_s = now + _BACKLOG_S, max(self._stall_s, waited_s)
+        return self._stall_s

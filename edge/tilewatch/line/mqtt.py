@@ -46,8 +46,8 @@ class Message:
     topic: str
     payload: bytes
     received: float
-    held_up: bool
-    """It may have been sent long before `received`."""
+    held_up_s: float
+    """If the link has just stood still, for how long. The message may be that old."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Link:
             client.loop(0)
         except ssl.SSLCertVerificationError as error:
             return f"its certificate is not trusted ({error.verify_message}). Check `ca_file` and `host`."
-        except (OSError, ValueError) as error:
+        except Exception as error:  # Whatever the broker has made paho raise, a new client starts clean.
             cause = getattr(error, "strerror", None) or error
             return f"{cause}. Check that it runs, and check `host`, `port` and `tls`."
         finally:
@@ -193,7 +193,7 @@ class Link:
         topic = message.topic.removeprefix(f"{self._root}/")
         # A broker sets the retain flag only on what it replays to a new subscription.
         if self.gate.admits(topic, len(message.payload), message.retain):
-            self._report(Message(topic, bytes(message.payload), time.monotonic(), self._stalls.is_suspect()))
+            self._report(Message(topic, bytes(message.payload), time.monotonic(), self._stalls.held_up_s()))
 
     def _on_publish(self, _: Client, number: int, mid: int, code: Any, __: Any) -> None:
         self._stalls.answered()

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from tilewatch.errors import TilewatchError
 from tilewatch.records import Verdict
 from tilewatch.review import Outcome
 from tilewatch.storage.database import StorageError
@@ -51,7 +52,7 @@ class Recorder:
                     self._make_room(outcome)
                     self._recording.add(outcome)
                 self.problem = None
-            except (StorageError, OSError) as error:
+            except (TilewatchError, OSError) as error:
                 self._failed += 1
                 self.problem = f"Frames are not being kept. {error}"
                 with suppress(StorageError, OSError):

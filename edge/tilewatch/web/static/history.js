@@ -21,10 +21,12 @@ export class History {
       this.#load();
     };
     byId("more").onclick = () => this.#load(byId("rows").lastElementChild.dataset.seq);
-    new IntersectionObserver(([entry]) => {
-      this.#isOnScreen = entry.isIntersecting;
+    const onScroll = (entries) => {
+      this.#isOnScreen = entries.at(-1).isIntersecting;
       this.refresh(false);
-    }).observe(byId("history"));
+    };
+    // The table starts exactly at the screen's lower edge, which would count as on screen.
+    new IntersectionObserver(onScroll, { rootMargin: "-4px" }).observe(byId("history"));
   }
 
   /** Follows new parts, but costs nothing while out of sight, and never moves a row that is being read. */

@@ -40,7 +40,7 @@ export function showStation(status, latest) {
   document.title = `${status.station} · tilewatch`;
   byId("station").textContent = status.station;
   const product = status.product === "default" ? null : status.product;
-  byId("product").textContent = [product, status.model?.name].filter(Boolean).join(" · ");
+  byId("product").textContent = [product, status.model && `model ${status.model.name}`].filter(Boolean).join(" · ");
 
   const notices = status.lighting.map((notice) => [notice.severity, notice.message]);
   if (status.cause && !notices.some(([, text]) => text === status.cause)) {
