@@ -7,16 +7,19 @@ from datetime import UTC, datetime
 from enum import IntEnum, StrEnum
 from typing import Any, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
 Pixels: TypeAlias = NDArray[Any]
 """An image: (height, width) grey or (height, width, 3) RGB."""
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
+Floats: TypeAlias = NDArray[Any]
+"""An array of floats. The type says no more than that, since OpenCV's own types do not keep the dtype."""
 
 CELL_PX = 8
 """Side of the square of frame pixels that one heatmap cell covers."""
+
+SATURATED_DN = 250
+"""From this grey level up, a pixel is taken to be clipped."""
 
 
 class Verdict(StrEnum):

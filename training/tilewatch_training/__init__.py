@@ -2,5 +2,8 @@
 
 import os
 
-# TensorFlow reads this when it loads. Its notices about CUDA and oneDNN are not the user's concern.
+# TensorFlow reads these when it loads. Our networks are so small that its threads only slow them down,
+# and with one thread its sums come out the same on every run.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -20,9 +20,9 @@ from tilewatch_training.learning.defect_types import with_defect_types
 from tilewatch_training.learning.patches import Patches
 from tilewatch_training.learning.preparation import Prepared, default_cache, prepare
 from tilewatch_training.learning.quantise import Exported
-from tilewatch_training.learning.survey import distinct, some_of
+from tilewatch_training.learning.survey import distinct, lit_all_round, some_of
 from tilewatch_training.learning.tile_training import TileTrainer
-from tilewatch_training.learning.whole_training import fit_whole_look
+from tilewatch_training.learning.whole_training import WholeLook, fit_defect_head, fit_whole_look
 from tilewatch_training.recipe import Recipe
 from tilewatch_training.samples import Sample
 
@@ -30,6 +30,10 @@ _MINING_AT = (0.35, 0.65)
 """The shares of the training after which the model so far looks for hard examples."""
 _MINED_FRAMES = 150
 _REVIEWED_FRAMES = 500
+_DULL_TILES = (
+    "Good frames vary so much in fine detail that this model will miss most defects of a few pixels. "
+    "Remove dirty parts from the training frames, add more frames, or train for more `steps`."
+)
 
 
 @dataclass(frozen=True)
@@ -46,18 +50,18 @@ def train_model(samples: Sequence[Sample], out: Path, recipe: Recipe, cache: Pat
     weights = load_weights(recipe.weights)
     prepared = prepare(samples, hashes, recipe, cache or default_cache())
     split, settled = prepared.split, prepared.settled
-    augmenter = Augmenter(recipe.augmentation)
-    relabelled = [sample.relabelled for sample in split.fit]
-    look = fit_whole_look(prepared.views, prepared.views_scored, relabelled, weights, augmenter, recipe.seed)
-    model = _with_graphs(_frame_of(prepared, out.stem), {"encoder": look.encoder, "memory": look.memory})
+    look = fit_whole_look(prepared, weights, Augmenter(recipe.augmentation), recipe.seed)
+    model = _frame_of(prepared, out.stem).with_manifest(view=look.view)
+    model = _with_graphs(model, {"encoder": look.encoder, "memory": look.memory})
     model.arrays["whole/usual_error"] = np.array(look.usual_error)
-    model = _with_tile_look(model, prepared, augmenter, recipe)
+    model, painted_score = _with_tile_look(model, prepared, look, recipe)
     model, failed, proof = calibrated(model, split.held_out, recipe.false_reject_rate)
     model = with_defect_types(model, split.defective, recipe.seed)
     warnings = [f"{samples[n].path} was left out. {cause}" for n, cause in settled.unusable.items()]
-    warnings += review(
-        model, failed + _with_relabelled(split.fit, _REVIEWED_FRAMES, recipe.seed), split.defective
-    )
+    reviewed = failed + _with_relabelled(split.fit, _REVIEWED_FRAMES, recipe.seed)
+    warnings += review(model, reviewed, split.defective, look.oddness)
+    if model.manifest.scales["tile"].threshold > painted_score:
+        warnings.append(_DULL_TILES)
     model = _with_record(
         model,
         tilewatch_version=version("tilewatch"),
@@ -103,10 +107,12 @@ def _with_relabelled(fit: list[Sample], count: int, seed: int) -> list[Sample]:
     return some_of([s for s in fit if not s.relabelled], count, seed) + [s for s in fit if s.relabelled]
 
 
-def _with_tile_look(model: Model, prepared: Prepared, augmenter: Augmenter, recipe: Recipe) -> Model:
+def _with_tile_look(model: Model, prepared: Prepared, look: WholeLook, recipe: Recipe) -> tuple[Model, float]:
+    """The model, and the raw score that its tile look gives to the plainer painted defects."""
     split = prepared.split
-    batches = Batches(prepared.patches, augmenter, recipe.seed)
+    batches = Batches(prepared.patches, Augmenter(recipe.augmentation, lit_all_round(split.fit)), recipe.seed)
     trainer = TileTrainer(batches, model.manifest.preprocessing.channels, recipe)
+    model.arrays["tile/channel_weights"] = trainer.channel_weights()
     hard: list[Patches] = []
     for number, share in enumerate((*_MINING_AT, 1.0)):
         last_step = round(share * recipe.steps)
@@ -123,5 +129,9 @@ def _with_tile_look(model: Model, prepared: Prepared, augmenter: Augmenter, reci
         if number == 0 and split.defective:
             # Finding an unmasked defect takes both looks on one scale.
             scaled, _, _ = calibrated(model, split.held_out, recipe.false_reject_rate)
-            batches.real = Patches.joined(examples.real_patches(scaled, split.defective, recipe.seed))
-    return _with_record(_with_graphs(model, trainer.export_autoencoder()), losses=trainer.loss_curves())
+            patches, codes = examples.real_defects(scaled, split.defective, recipe.seed)
+            batches.real = Patches.joined(patches)
+            if any(map(len, codes)):
+                model.arrays["whole/defect_head"] = fit_defect_head(look, np.concatenate(codes))
+    model = _with_record(_with_graphs(model, trainer.export_autoencoder()), losses=trainer.loss_curves())
+    return model, trainer.painted_score()

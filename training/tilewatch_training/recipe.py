@@ -32,7 +32,7 @@ class Augmentation(Settings):
 
 class Recipe(Settings):
     seed: int = Field(default=0, ge=0, lt=2**31)
-    steps: int = Field(default=4000, ge=50, le=1_000_000)
+    steps: int = Field(default=6000, ge=50, le=1_000_000)
     loss: Literal["logistic", "fcdd"] = "logistic"
     false_reject_rate: float = Field(default=0.01, ge=1e-6, le=0.2)
     background: Literal["auto", "belt", "none"] = "auto"
@@ -54,7 +54,7 @@ class Recipe(Settings):
             )
         if "blur" in steps and self.smallest_defect_px < BLUR_KERNEL_PX:
             raise ValueError(
-                f"`blur` is {BLUR_KERNEL_PX} px wide and would erase a defect of {self.smallest_defect_px:g} px. "
-                "Remove it from `enhance`, or raise `smallest_defect_px` if your defects are larger"
+                f"`blur` is {BLUR_KERNEL_PX} px wide and would erase a defect of "
+                f"{self.smallest_defect_px:g} px. Remove it from `enhance`, or raise `smallest_defect_px`"
             )
         return self

@@ -12,12 +12,13 @@ from tilewatch.cli.capture import capture
 from tilewatch.cli.check import check
 from tilewatch.cli.examples import examples
 from tilewatch.cli.export import export
+from tilewatch.cli.embed import embed
 from tilewatch.cli.plan import plan
 from tilewatch.cli.replay import replay
 from tilewatch.cli.run import run
 from tilewatch.errors import TilewatchError
 
-COMMANDS: list[Callable[..., None]] = [replay, run, check, cameras, plan, capture, export, examples]
+COMMANDS: list[Callable[..., None]] = [replay, embed, run, check, cameras, plan, capture, export, examples]
 
 
 def _print_version(wanted: bool) -> None:

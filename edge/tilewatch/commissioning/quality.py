@@ -6,9 +6,8 @@ from typing import Self
 import cv2
 import numpy as np
 
-from tilewatch.records import Pixels
+from tilewatch.records import SATURATED_DN, Pixels
 
-_SATURATED_DN = 250
 _DARK_DN = 15
 _SATURATION_LIMIT = 0.02
 _SOFT_SHARE = 0.7
@@ -16,7 +15,7 @@ _SOFT_SHARE = 0.7
 
 def saturated_share(pixels: Pixels) -> float:
     """The share of 8-bit values at or next to full scale."""
-    return float(np.count_nonzero(pixels >= _SATURATED_DN) / pixels.size)
+    return float(np.count_nonzero(pixels >= SATURATED_DN) / pixels.size)
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class Graph:
         self(np.zeros(self.input.shape, self.input.dtype))
 
     def __call__(self, values: Pixels) -> Pixels:
-        """Quantised values in, in any shape of the right size; quantised values out, without the batch axis."""
+        """Quantised values in, in any shape of the right size, and out, without the batch axis."""
         interpreter = self._interpreter()
         interpreter.tensor(self.input.index)().reshape(values.shape)[...] = values
         interpreter.invoke()

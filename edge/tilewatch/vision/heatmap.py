@@ -22,8 +22,8 @@ def upsample(heatmap: Floats, shape: tuple[int, ...]) -> Floats:
 def colourise(heatmap: Floats) -> Pixels:
     """RGBA: clear where calm, yellow near the threshold, red past it."""
     table = np.stack([np.interp(np.arange(256) / 128, _SCORES, channel) for channel in _RGBA], axis=-1)
-    colours: Pixels = table.astype(np.uint8)[cv2.convertScaleAbs(heatmap, alpha=128)]
-    return colours
+    steps: Pixels = cv2.convertScaleAbs(heatmap, alpha=128)
+    return np.take(table.astype(np.uint8), steps, axis=0)
 
 
 def overlay(pixels: Pixels, result: Result, max_side: int | None = None) -> Pixels:

@@ -21,6 +21,7 @@ from tilewatch.vision.looks import Findings, Looks
 from tilewatch.vision.model_file import Model, damaged, read_model_bytes, unpack_model
 from tilewatch.vision.preprocessing import FrameMismatch, conform, enhance
 from tilewatch.vision.scoring import find_defects, score_map, to_score, with_millimetres
+from tilewatch.vision.spec import Look
 from tilewatch.vision.tiling import RIM_PX, crop_around
 
 log = logging.getLogger(__name__)
@@ -68,6 +69,10 @@ class Inspector:
         """8-bit pixels with the model's channels. Raises FrameMismatch."""
         return conform(image, self.manifest.preprocessing)
 
+    def prepared(self, image: Pixels) -> Pixels:
+        """The pixels that the networks see: conformed, then enhanced."""
+        return enhance(self.conform(image), self.manifest.preprocessing.enhance)
+
     def inspect(self, image: Pixels) -> Result:
         """Judge a grey or RGB image of uint8 or uint16. Never raises: every failure is `undecided`."""
         start = time.perf_counter()
@@ -91,14 +96,17 @@ class Inspector:
 
     def reconstruct(self, image: Pixels, x: int, y: int) -> tuple[Pixels, Pixels]:
         """The crop around a point, and what the tile autoencoder makes of it."""
-        crop = crop_around(enhance(self.conform(image), self.manifest.preprocessing.enhance), x, y)
+        crop = crop_around(self.prepared(image), x, y)
         inner = crop[RIM_PX:-RIM_PX, RIM_PX:-RIM_PX].copy()
         restored = self._reconstructor.floats(crop).reshape(inner.shape) * 128 + 128
         return inner, np.clip(restored, 0, 255).astype(np.uint8)
 
     def _judge(self, found: Findings) -> Result:
         scales = self.manifest.scales
-        scores = {look: to_score(evidence.peak, scales[look]) for look, evidence in found.evidence.items()}
+        lighting, doubt = self._guard.check(found.light)
+        # The other looks compare with the part under the taught lamps. Under another they see only the lamp.
+        looks: list[Look] = ["tile"] if doubt and lighting["direction"] > 1 else list(found.evidence)
+        scores = {look: to_score(found.evidence[look].peak, scales[look]) for look in looks}
         if not np.isfinite(list(scores.values())).all():
             raise ValueError("a score is not a number")
         score = max(scores.values())
@@ -106,7 +114,6 @@ class Inspector:
         shown = [look for look in scores if look != "outline" or scores[look] == score]
         maps = {look: score_map(found.evidence[look], scales[look]) for look in shown}
         defects = find_defects({look: maps[look] for look in maps if scores[look] > 1}, found.pixels.shape)
-        lighting, doubt = self._guard.check(found.light)
         cut_off = self._looks.locator.cut_off(found.placement)
         if cut_off > (_GRAZING if score > 1 else 0):
             doubt = _CUT_OFF

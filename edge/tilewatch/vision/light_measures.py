@@ -5,18 +5,19 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tilewatch.records import CELL_PX, Floats, Pixels
+from tilewatch.records import CELL_PX, SATURATED_DN, Floats, Pixels
 from tilewatch.vision.locator import Placement
 from tilewatch.vision.pyramid import Pyramid, to_grey
 from tilewatch.vision.tiling import crop_around
 
 SECTORS = 8
 _RAYS = 192
+_LEAST_RAYS = 14
+"""A shorter side could be changed all over by one chip."""
 _STEP_PX = 4
-_OUTSIDE, _INSIDE, _SEARCH = 12, 24, 3
-"""In steps: how far a ray reaches to each side of the edge, and how far from the outline the edge is sought."""
+_OUTSIDE, _INSIDE, _SEARCH = 20, 24, 3
+"""In steps: how far a ray reaches to each side of the edge, and how far the edge is sought."""
 _PATCHES, _PATCH_PX = 16, 48
-_SATURATED = 250
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Measured:
     saturation: float
     """The share of the part that is clipped."""
     sharpness: float
-    """The logarithm of fine detail over coarse detail."""
+    """The logarithm of the contrast of fine detail."""
     signature: Floats
     """What the light's direction decides, as (sides, values), with NaN for a side that the part lacks.
 
@@ -37,35 +38,50 @@ class Measured:
 
 
 def measure_light(pyramid: Pyramid, placement: Placement) -> Measured:
-    found = placement.silhouette
-    part = placement.surface if found is None else found.material & placement.surface
-    part = part if cv2.hasNonZero(part) else placement.surface
+    frame, found, part = pyramid.level(0), placement.silhouette, placement.scored
+    if found and cv2.hasNonZero(material := cv2.bitwise_and(found.material, part)):
+        part = material
     below = np.cumsum(cv2.calcHist([pyramid.cells], [0], part, [256], [0, 256]))
     level = float(np.searchsorted(below, below[-1] / 2)) + 2
-    patches = _patches(pyramid.level(0), part)
-    # In frames of one size the same rows are sampled, whatever the pose, so the share is repeatable.
-    sampled = pyramid.level(0)[:: CELL_PX * 2, :: CELL_PX * 2]
-    clipped = (sampled if sampled.ndim == 2 else sampled.max(axis=2))[part[::2, ::2] > 0] >= _SATURATED
-    fine, middle, coarse = (cv2.GaussianBlur(patches, (0, 0), sigma) for sigma in (0.8, 1.6, 3.2))
-    detail, broad = _power(fine - middle), _power(middle - coarse)
+    sampled = frame[:: CELL_PX * 2, :: CELL_PX * 2]
+    clipped = np.atleast_3d(sampled)[part[::2, ::2] > 0].max(axis=1, initial=0) >= SATURATED_DN
+    fine, detail = _detail(frame, _spread_over(part))
+    sharpness = float(np.median(np.log(detail)))
+    misshapen = False
+    if found and placement.deviation is not None:
+        outline = max(cv2.findContours(found.filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)[
+            :, 0
+        ]
+        # A polished face has no grain to blur, but it still has an edge.
+        edges = outline[np.linspace(0, len(outline), _PATCHES, endpoint=False).astype(int)]
+        sharpness = (sharpness + float(np.log(_detail(frame, edges)[1].mean()))) / 2
+        signature = _rim(pyramid, outline.astype(np.float32), level)
+        misshapen = cv2.countNonZero(placement.deviation) > 0.1 * found.area
+    else:
+        signature = _grain(fine)
     return Measured(
         level=float(np.log(level)),
         saturation=float(clipped.sum() / max(clipped.size, 1)),
-        sharpness=float(np.mean(np.log(detail / broad)) / 2),
-        signature=_rim(pyramid, found.filled, level) if found else _grain(fine, broad, level),
-        misshapen=bool(found and cv2.countNonZero(placement.deviation) > 0.1 * found.area),  # type: ignore[arg-type]
+        sharpness=sharpness / 2 - float(np.log(level)),
+        signature=signature,
+        misshapen=misshapen,
     )
 
 
-def _patches(frame: Pixels, part: Pixels) -> Floats:
-    """Grey squares spread over the part, stacked into one tall image."""
+def _spread_over(part: Pixels) -> Pixels:
+    """The x and y of cells scattered evenly over a mask."""
     step = max(1, min(part.shape) // 48)
-    rows, columns = np.nonzero(part[::step, ::step] if part[::step, ::step].any() else np.ones((1, 1)))
-    chosen = (np.arange(1, _PATCHES + 1) * 0.618034 % 1 * len(rows)).astype(int)
-    crops = [
-        crop_around(frame, columns[n] * step * CELL_PX, rows[n] * step * CELL_PX, _PATCH_PX) for n in chosen
-    ]
-    return to_grey(np.concatenate(crops)).astype(np.float32)
+    step = step if part[::step, ::step].any() else 1
+    cells = np.argwhere(part[::step, ::step])[:, ::-1] * step
+    return np.asarray(cells[(np.arange(1, _PATCHES + 1) * 0.618034 % 1 * len(cells)).astype(int)])
+
+
+def _detail(frame: Pixels, cells_xy: Pixels) -> tuple[Floats, Floats]:
+    """Patches around the cells, stacked and lightly smoothed, and each one's power at a scratch's width."""
+    crops = [crop_around(frame, x, y, _PATCH_PX) for x, y in (cells_xy * CELL_PX).tolist()]
+    patches = to_grey(np.concatenate(crops)).astype(np.float32)
+    fine, coarse = cv2.GaussianBlur(patches, (7, 7), 1), cv2.GaussianBlur(patches, (11, 11), 2)
+    return fine, _power(fine - coarse)
 
 
 def _power(stacked: Floats) -> Floats:
@@ -76,36 +92,40 @@ def _power(stacked: Floats) -> Floats:
     return power
 
 
-def _grain(fine: Floats, broad: Floats, level: float) -> Floats:
-    """How strong the texture is and which way it seems to run. Both follow the lamp."""
+def _grain(fine: Floats) -> Floats:
+    """Which way the texture seems to run. Marks across the lamp's direction show most."""
     dx, dy = cv2.Sobel(fine, -1, 1, 0), cv2.Sobel(fine, -1, 0, 1)
     total = _power(dx) + _power(dy)
-    values = [
-        np.log(broad) / 2 - np.log(level),
-        (_power(dx) - _power(dy)) / total,
-        (_power(dx + dy) - _power(dx - dy)) / (2 * total),
-    ]
+    values = [(_power(dx) - _power(dy)) / total, (_power(dx + dy) - _power(dx - dy)) / (2 * total)]
     return np.asarray(np.median(values, axis=1)[None])
 
 
-def _rim(pyramid: Pyramid, filled: Pixels, level: float) -> Floats:
+def _rim(pyramid: Pyramid, outline: Floats, level: float) -> Floats:
     """Brightness across the part's edge, for each way that the edge faces: shadow, chamfer and highlight."""
-    contours, _ = cv2.findContours(filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    outline = max(contours, key=len)[:, 0].astype(np.float32)
     at = np.linspace(0, len(outline), _RAYS, endpoint=False).astype(int)
     along = outline[(at + 5) % len(outline)] - outline[(at - 5) % len(outline)]
     facing = np.arctan2(-along[:, 0], along[:, 1])
-    depths = np.arange(-_OUTSIDE - _SEARCH, _INSIDE + _SEARCH, dtype=np.float32)
     start = (outline[at] + 0.5) * (CELL_PX / _STEP_PX) - 0.5
-    x, y = (start[:, [axis]] + np.outer(turn(facing), depths) for axis, turn in enumerate((np.cos, np.sin)))
-    rays = cv2.remap(pyramid.level(2), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    rays = np.log(to_grey(rays).astype(np.float32) / level + 0.1)
+
+    def sampled(depths: Floats) -> Floats:
+        x, y = (
+            start[:, [axis]] + turn(facing)[:, None] * depths for axis, turn in enumerate((np.cos, np.sin))
+        )
+        rays = cv2.remap(pyramid.level(2), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return np.log(to_grey(rays).astype(np.float32) / level + 0.1)
+
     # The outline is known to a cell, and a highlight moves by no more. Find the edge itself on each ray.
-    steps = np.abs(np.diff(rays[:, _OUTSIDE - 1 : _OUTSIDE + 2 * _SEARCH], axis=1))
-    rays = np.take_along_axis(rays, steps.argmax(axis=1)[:, None] + np.arange(_OUTSIDE + _INSIDE), axis=1)
+    near = np.arange(-_SEARCH, _SEARCH + 1, dtype=np.float32)
+    steps = np.square(np.diff(sampled(near))) + 1e-9
+    edge = steps @ near[1:] / steps.sum(axis=1)
+    rays = cv2.GaussianBlur(
+        sampled(edge[:, None] + np.arange(-_OUTSIDE, _INSIDE, dtype=np.float32)), (3, 1), 0
+    )
+    # Measured against the face beside it, a chamfer reads the same under a stain.
+    rays[:, _OUTSIDE:] -= rays[:, -4:].mean(axis=1, keepdims=True)
     sector = np.rint(facing * SECTORS / (2 * np.pi)).astype(int) % SECTORS
     signature = np.full((SECTORS, rays.shape[1]), np.nan, np.float32)
     for side in range(SECTORS):
-        if len(ranked := np.sort(rays[sector == side], axis=0)) >= 4:
-            signature[side] = ranked[len(ranked) // 2]
+        if len(ranked := np.sort(rays[sector == side], axis=0)) >= _LEAST_RAYS:
+            signature[side] = ranked[len(ranked) * 2 // 5 : len(ranked) * 3 // 5].mean(axis=0)
     return signature

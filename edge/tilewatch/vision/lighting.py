@@ -27,10 +27,14 @@ _ADVICE = {
 def direction_deviation(signature: Floats, taught: Floats, tolerance: Floats) -> Floats:
     """How far a signature is from each taught one, in tolerances.
 
-    A lamp that moves changes opposite sides of the part together. A defect changes one side.
+    A lamp that moves changes opposite sides of the part together, and a defect changes one. So a change
+    on one side alone counts half.
     """
-    sides = np.nan_to_num(np.sqrt(np.mean(np.square((signature - taught) / tolerance), axis=-1)))
-    deviation: Floats = np.minimum(sides, np.roll(sides, sides.shape[-1] // 2, axis=-1)).max(axis=-1)
+    squares = np.sort(np.square(np.nan_to_num((signature - taught) / tolerance)))
+    # A highlight that shifts changes only a few of the values.
+    sides = np.sqrt(squares[..., -max(1, squares.shape[-1] // 3) :].mean(axis=-1))
+    opposite = np.roll(sides, sides.shape[-1] // 2, axis=-1)
+    deviation: Floats = np.maximum(np.minimum(sides, opposite), sides / 2).max(axis=-1)
     return deviation
 
 

@@ -42,8 +42,6 @@ class Placement:
     pose: Pose
     scored: Pixels
     """The cells that count, as 0 and 255: the part, a margin around it, and no ignored region."""
-    surface: Pixels
-    """The scored cells, less the belt that shows through bores."""
     ignored: Pixels | None
     silhouette: Silhouette | None = None
     deviation: Pixels | None = None
@@ -55,15 +53,14 @@ class Locator:
         self._backdrop, self._outline, self._ignore = backdrop, outline, ignore
         if outline:
             # One warp lays all three masks on the frame, as the bits of one image.
-            bore = cv2.erode(outline.body & ~outline.ever, _MARGIN)
-            self._bits = outline.always & 1 | outline.ever & 2 | outline.body & 4 | bore & 8
+            self._bits = outline.always & 1 | outline.ever & 2 | outline.body & 4
 
     def locate(self, pyramid: Pyramid) -> Placement:
         shape = pyramid.cells.shape
         watched = self._watched(shape)
         ignored = ~watched if self._ignore else None
         if not self._backdrop or not self._outline:
-            return Placement(Pose.of_frame(pyramid.level(0).shape), watched, watched, ignored)
+            return Placement(Pose.of_frame(pyramid.level(0).shape), watched, ignored)
         silhouette = find_silhouette(pyramid.cells, self._backdrop)
         turn = 0.0
         if self._backdrop.max_turn_deg:
@@ -71,12 +68,12 @@ class Locator:
             turn = best_turn(profile, self._outline.profile, self._backdrop.max_turn_deg)
         pose = Pose.of_part(silhouette, turn)
         bits = pose.placed(self._bits, shape)
-        always, ever, body, bore = (cv2.threshold(bits & bit, 0, 255, 0)[1] for bit in (1, 2, 4, 8))
+        always, ever, body = (_where_set(bits, bit) for bit in (1, 2, 4))
         material = silhouette.material
         # The taught body counts too, so that a defect as grey as the belt is not taken for belt.
-        scored = cv2.dilate(silhouette.filled | body, _MARGIN) & watched
+        scored = cv2.dilate(cv2.bitwise_or(silhouette.filled, body), _MARGIN) & watched
         deviation = (material & ~ever | always & ~material) & watched
-        return Placement(pose, scored, scored & ~(bore & ~material), ignored, silhouette, deviation)
+        return Placement(pose, scored, ignored, silhouette, deviation)
 
     def _watched(self, shape: tuple[int, ...]) -> Pixels:
         watched = np.full(shape, 255, np.uint8)
@@ -108,6 +105,10 @@ class Locator:
         if not found or not taught:
             return 0.0
         return max(0.0, found.border_contact - taught.max_border_contact) / math.sqrt(taught.area[0])
+
+
+def _where_set(bits: Pixels, bit: int) -> Pixels:
+    return cv2.threshold(bits & bit, 0, 255, cv2.THRESH_BINARY)[1]
 
 
 def outline_map(deviation: Pixels) -> Floats:

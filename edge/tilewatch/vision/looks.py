@@ -1,6 +1,5 @@
 """Runs every look on a frame, on all cores."""
 
-import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -8,7 +7,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tilewatch.records import CELL_PX, Pixels
+from tilewatch.parallel import usable_cores
+from tilewatch.records import CELL_PX, Floats, Pixels
 from tilewatch.vision import whole
 from tilewatch.vision.light_measures import Measured, measure_light
 from tilewatch.vision.locator import Doubt, Locator, Outline, Placement, outline_map
@@ -18,8 +18,6 @@ from tilewatch.vision.pyramid import Pyramid
 from tilewatch.vision.scoring import Evidence
 from tilewatch.vision.spec import Look
 from tilewatch.vision.tiling import Tile, tile_input, tiles_of
-
-MAX_THREADS = 16
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,8 @@ class Findings:
     evidence: dict[Look, Evidence]
     pixels: Pixels
     """The frame as the networks saw it."""
+    codes: Floats
+    """Of the whole-part view."""
 
 
 @dataclass
@@ -39,8 +39,8 @@ class _TileWork:
 
     pixels: Pixels
     waiting: deque[Tile]
-    answers: Pixels
-    surface: Pixels | None = None
+    answers: Floats
+    scored: Pixels | None = None
     """Known once the part is located. From then on, tiles of nothing but belt are skipped."""
 
 
@@ -48,10 +48,6 @@ def locator_of(model: Model) -> Locator:
     backdrop = model.manifest.backdrop
     outline = Outline(*(model.arrays[f"outline/{name}"] for name in Outline._fields)) if backdrop else None
     return Locator(backdrop, outline, model.manifest.preprocessing.ignore)
-
-
-def usable_cores() -> int:
-    return min(len(os.sched_getaffinity(0)), MAX_THREADS)
 
 
 class Looks:
@@ -65,7 +61,10 @@ class Looks:
         self._tile, self._encoder, self._memory = (
             model.graphs[name] for name in ("tile", "encoder", "memory")
         )
+        weights = model.arrays["tile/channel_weights"] * self._tile.output.scale
+        self._to_raw = np.append(weights, -weights.sum() * self._tile.output.zero_point)[None]
         self._usual_error = float(model.arrays["whole/usual_error"])
+        self._defect_head = model.arrays.get("whole/defect_head")
         self._threads = [ThreadPoolExecutor(1, f"look-{n}") for n in range(threads or usable_cores())]
         warming = [thread.submit(self._tile.warm_up) for thread in self._threads]
         warming += [self._threads[0].submit(graph.warm_up) for graph in (self._encoder, self._memory)]
@@ -79,8 +78,8 @@ class Looks:
     def examine(self, frame: Pixels) -> Findings | Doubt:
         """`frame` has been through `conform`."""
         height, width = frame.shape[:2]
-        # A tile that was somehow left out reads as the worst defect, never as clean.
-        answers = np.full((-(-height // CELL_PX), -(-width // CELL_PX)), 127, np.int8)
+        # A tile that was somehow left out gives no finite score, so it can never read as clean.
+        answers = np.full((-(-height // CELL_PX), -(-width // CELL_PX)), np.inf, np.float32)
         pixels = enhance(frame, self._manifest.preprocessing.enhance)
         work = _TileWork(pixels, deque(tiles_of(height, width)), answers)
         first = self._threads[0].submit(self._look_at_part, frame, work)
@@ -92,9 +91,7 @@ class Looks:
             job.result()
         findings = first.result()
         if isinstance(findings, Findings):
-            findings.evidence["tile"] = Evidence.of(
-                self._tile.output.to_float(answers), findings.placement.surface
-            )
+            findings.evidence["tile"] = Evidence.of(answers, findings.placement.scored)
         return findings
 
     def _look_at_part(self, frame: Pixels, work: _TileWork) -> Findings | Doubt:
@@ -103,19 +100,20 @@ class Looks:
         if doubt := self.locator.miscount(placement):
             work.waiting.clear()
             return doubt
-        work.surface = placement.surface
+        work.scored = placement.scored
         view = self._manifest.view
         view_pixels, scored = whole.view_of(
             pyramid if work.pixels is frame else Pyramid(work.pixels), placement, view
         )
-        error = whole.restoration_error(
-            self._memory, whole.encode(self._encoder, whole.levelled(view_pixels, scored))
-        )
-        whole_map = whole.spread(error - self._usual_error, scored, placement, view)
+        codes = whole.encode(self._encoder, whole.levelled(view_pixels, scored), view)
+        excess = whole.restoration_error(self._memory, codes) - self._usual_error
+        if self._defect_head is not None:
+            excess += whole.likeness_to_defects(codes, self._defect_head)
+        whole_map = whole.on_frame(whole.smoothed(excess, scored), placement, view)
         evidence: dict[Look, Evidence] = {"whole": Evidence.of(whole_map, placement.scored)}
         if placement.deviation is not None:
             evidence["outline"] = Evidence.of(outline_map(placement.deviation), placement.scored)
-        return Findings(placement, measure_light(pyramid, placement), evidence, work.pixels)
+        return Findings(placement, measure_light(pyramid, placement), evidence, work.pixels, codes)
 
     def _look_at_tiles(self, work: _TileWork) -> None:
         while True:
@@ -123,5 +121,8 @@ class Looks:
                 tile = work.waiting.popleft()
             except IndexError:
                 return
-            if work.surface is None or work.surface[tile.cells].any():
-                work.answers[tile.cells] = self._tile(tile_input(work.pixels, tile))[..., 0][tile.answer]
+            if work.scored is not None and not work.scored[tile.cells].any():
+                work.answers[tile.cells] = 0
+            else:
+                steps = self._tile(tile_input(work.pixels, tile))[tile.answer]
+                work.answers[tile.cells] = cv2.transform(steps.astype(np.float32), self._to_raw)

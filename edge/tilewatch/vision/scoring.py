@@ -28,14 +28,14 @@ class Evidence:
 
 
 def to_score(raw: float, scale: Scale) -> float:
-    """1 at the threshold and 1/e on a typical good frame; linear above 1, and never negative."""
-    excess = (raw - scale.threshold) / (scale.threshold - scale.typical)
+    """1 at the threshold, linear above it, and never negative."""
+    excess = (raw - scale.threshold) / scale.unit
     return 1 + excess if excess > 0 else float(np.exp(excess))
 
 
 def score_map(evidence: Evidence, scale: Scale) -> Floats:
     """`to_score` for every cell, and 0 outside the mask."""
-    excess = (evidence.raw - np.float32(scale.threshold)) * np.float32(1 / (scale.threshold - scale.typical))
+    excess = (evidence.raw - np.float32(scale.threshold)) * np.float32(1 / scale.unit)
     if evidence.peak > scale.threshold:
         scores = np.exp(np.minimum(excess, 0)) + np.maximum(excess, 0)
     else:
@@ -61,10 +61,8 @@ def _boxes(scores: Floats, look: Look, frame_shape: tuple[int, ...]) -> list[Def
     for contour in contours:
         left, top, columns, rows = cv2.boundingRect(contour)
         region = np.s_[top : top + rows, left : left + columns]
-        own = (
-            cv2.fillPoly(np.zeros((rows, columns), np.uint8), [contour], 1, offset=(-left, -top))
-            & over[region]
-        )
+        inside: Pixels = cv2.fillPoly(np.zeros((rows, columns), np.uint8), [contour], 1, offset=(-left, -top))
+        own = inside & over[region]
         x, y, width, height = (CELL_PX * n for n in cv2.boundingRect(own))
         x, y = x + CELL_PX * left, y + CELL_PX * top
         width, height = min(width, frame_shape[1] - x), min(height, frame_shape[0] - y)

@@ -1,8 +1,8 @@
 """The manifest of a model file: everything, besides the graphs, that turns a frame into a verdict."""
 
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 FORMAT_VERSION = 1
 
@@ -48,19 +48,17 @@ class View(Spec):
     width: int = Field(gt=0, le=4096, multiple_of=8)
     height: int = Field(gt=0, le=4096, multiple_of=8)
     frame_px_per_px: PositiveFloat
+    place_weight: float = Field(default=0, ge=0)
+    """Crossing the view counts as this many typical differences in appearance."""
 
 
 class Scale(Spec):
-    """The raw scores of one look: that of a typical good frame, and the highest that passes."""
+    """Turns one look's raw score into the record's score."""
 
-    typical: float
     threshold: float
-
-    @model_validator(mode="after")
-    def _rising(self) -> Self:
-        if self.threshold <= self.typical:
-            raise ValueError("the threshold must lie above the typical score")
-        return self
+    """The highest raw score that passes."""
+    unit: PositiveFloat
+    """Each unit above the threshold adds 1 to the score, and each unit below divides it by e."""
 
 
 class TaughtLight(Spec):

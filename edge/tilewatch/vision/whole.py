@@ -8,32 +8,31 @@ import numpy as np
 from tilewatch.records import CELL_PX, Floats, Pixels
 from tilewatch.vision.graph import Graph
 from tilewatch.vision.locator import Placement
-from tilewatch.vision.pose import take_view
+from tilewatch.vision.pose import Pose, take_view
 from tilewatch.vision.pyramid import Pyramid, to_grey
 from tilewatch.vision.spec import View
 
 STRIDE = 8
 """View pixels to a code."""
-PLACE_WEIGHT = 3.0
-"""Crossing the view counts as three typical differences in appearance, so a feature out of place stands out."""
 SMOOTHING_CODES = 1.75
 MEMORY_LIFT = 0.75
 """Added inside the memory graph, to keep its answers above zero."""
 _STANDARD_LEVEL = 110
 
 
+def in_view(cells: Pixels, pose: Pose, view: View, stride: int = STRIDE) -> Pixels:
+    """A cell mask of the frame, as booleans on the view's codes."""
+    shape = view.height // stride, view.width // stride
+    matrix = pose.matrix(shape, stride * view.frame_px_per_px, CELL_PX)
+    return cv2.warpAffine(cells, matrix, shape[::-1], flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR) > 0
+
+
 def view_of(pyramid: Pyramid, placement: Placement, view: View) -> tuple[Pixels, Pixels]:
     """The view with its ignored regions blanked, and which of its codes are scored."""
-
-    def in_view(cells: Pixels, stride: int) -> Pixels:
-        shape = view.height // stride, view.width // stride
-        matrix = placement.pose.matrix(shape, stride * view.frame_px_per_px, CELL_PX)
-        return cv2.warpAffine(cells, matrix, shape[::-1], flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR) > 0
-
     pixels = take_view(pyramid, placement.pose, view)
     if placement.ignored is not None:
-        pixels[in_view(placement.ignored, 1)] = 128
-    return pixels, in_view(placement.scored, STRIDE)
+        pixels[in_view(placement.ignored, placement.pose, view, stride=1)] = 128
+    return pixels, in_view(placement.scored, placement.pose, view)
 
 
 def levelled(view_pixels: Pixels, scored: Pixels) -> Pixels:
@@ -44,11 +43,11 @@ def levelled(view_pixels: Pixels, scored: Pixels) -> Pixels:
     return cv2.convertScaleAbs(view_pixels, alpha=_STANDARD_LEVEL / max(level, _STANDARD_LEVEL / 4))
 
 
-def encode(encoder: Graph, view_pixels: Pixels) -> Floats:
+def encode(encoder: Graph, view_pixels: Pixels, view: View) -> Floats:
     """Codes as (rows, columns, depth). The last two channels give each code's place in the view."""
     codes = encoder.floats(view_pixels)
     rows, columns = codes.shape[:2]
-    step = PLACE_WEIGHT / math.sqrt(rows * columns)
+    step = view.place_weight / math.sqrt(rows * columns)
     codes[..., -2] = (np.arange(rows)[:, None] - (rows - 1) / 2) * step
     codes[..., -1] = (np.arange(columns) - (columns - 1) / 2) * step
     return codes
@@ -66,8 +65,16 @@ def restoration_error(memory: Graph, codes: Floats) -> Floats:
     return np.sqrt(np.maximum(squared, 0))
 
 
-def spread(excess: Floats, scored: Pixels, placement: Placement, view: View) -> Floats:
-    """Smooth a map of the view's codes, and lay it on the frame's cells."""
-    smooth = cv2.GaussianBlur(excess * scored, (0, 0), SMOOTHING_CODES, borderType=cv2.BORDER_CONSTANT)
+def likeness_to_defects(codes: Floats, head: Floats) -> Floats:
+    """What real defects have taught: a linear head on the codes, with its bias last. It only ever adds."""
+    return np.asarray(np.maximum(codes @ head[:-1] + head[-1], 0))
+
+
+def smoothed(excess: Floats, scored: Pixels) -> Floats:
+    return cv2.GaussianBlur(excess * scored, (0, 0), SMOOTHING_CODES, borderType=cv2.BORDER_CONSTANT)
+
+
+def on_frame(smooth: Floats, placement: Placement, view: View) -> Floats:
+    """A map of the view's codes, laid on the frame's cells."""
     matrix = placement.pose.matrix(smooth.shape, STRIDE * view.frame_px_per_px, CELL_PX)
     return cv2.warpAffine(smooth, matrix, placement.scored.shape[::-1], borderMode=cv2.BORDER_REPLICATE)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from tilewatch_training.cli.extra import train_extra
 from tilewatch_training.cli.outputs import check_output
+from tilewatch_training.quiet import silenced
 
 if TYPE_CHECKING:
     from tilewatch.vision.spec import Manifest
@@ -41,7 +42,8 @@ def train(
         samples = [sample for folder in data for sample in training_samples(folder, recipe.learn_defects)]
         split_frames(samples, recipe.seed)  # Too few frames are refused before TensorFlow loads.
         check_output(out, ".tw")
-        from tilewatch_training.pipeline import train_model
+        with silenced():
+            from tilewatch_training.pipeline import train_model
 
     trained = train_model(samples, out, recipe, cache)
     typer.echo(f"Wrote {out}")

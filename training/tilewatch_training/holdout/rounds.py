@@ -20,6 +20,7 @@ from tilewatch.vision.inspector import Inspector
 from tilewatch_training.evaluation.outcomes import Outcome, read_frames
 from tilewatch_training.holdout.highlights import Highlight, measure_highlight
 from tilewatch_training.holdout.splits import Round, Splits, value_on
+from tilewatch_training.quiet import silenced
 from tilewatch_training.recipe import Recipe
 from tilewatch_training.samples import Sample
 
@@ -111,7 +112,8 @@ class Rounds:
 
 
 def _train(samples: list[Sample], out: Path, recipe: Recipe, cache: Path) -> tuple[list[str], list[str]]:
-    from tilewatch_training.pipeline import train_model
+    with silenced():
+        from tilewatch_training.pipeline import train_model
 
     trained = train_model(samples, out, recipe, cache=cache)
     return trained.warnings, trained.unreadable

@@ -1,6 +1,6 @@
 """Changes to a good picture that leave it good."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -30,14 +30,18 @@ _NOISE = np.random.default_rng(0).standard_normal(2**20, np.float32)
 
 
 class Augmenter:
-    def __init__(self, settings: Augmentation) -> None:
+    def __init__(self, settings: Augmentation, lit_all_round: bool = False) -> None:
+        """With lamps all round, a turned picture is one that could have been taken: the lamp turns too."""
         self._settings, self._policy = settings, _POLICIES[settings.policy]
+        if lit_all_round and settings.policy == "directional":
+            self._policy = replace(self._policy, turns_and_flips=True)
+        self.turns_and_flips = self._policy.turns_and_flips
         self.moves = bool(
             self._policy.turns_and_flips or settings.rotate_deg or settings.shift or settings.shear_deg
         )
 
     def move(self, pixels: Pixels, guide: Pixels, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
-        """The same change of position for a picture and for a guide of its size."""
+        """The same change of position for a picture and for a guide of its size, which is padded with 0."""
         if not self.moves:
             return pixels, guide
         settings, size = self._settings, np.array(guide.shape[::-1])
@@ -51,25 +55,25 @@ class Augmenter:
         matrix = np.column_stack(
             [linear, middle - linear @ middle + rng.uniform(-1, 1, 2) * settings.shift * size]
         )
-        moved, moved_guide = (
-            cv2.warpAffine(image, matrix, guide.shape[::-1], flags=flags, borderMode=cv2.BORDER_REFLECT)
-            for image, flags in ((pixels, cv2.INTER_CUBIC), (guide, cv2.INTER_NEAREST))
+        shape = guide.shape[::-1]
+        return (
+            cv2.warpAffine(pixels, matrix, shape, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT),
+            cv2.warpAffine(guide, matrix, shape, flags=cv2.INTER_NEAREST),
         )
-        return moved, moved_guide
 
     def tone(self, pixels: Pixels, rng: np.random.Generator) -> Floats:
-        """Changes of value. The answer is in grey levels, and is not yet clipped."""
+        """Changes of value. The answer is in grey levels."""
         policy = self._policy
         pixels = enhance(pixels, tuple(step for step in self._settings.enhance if rng.random() < 0.25))
         brightness, contrast, saturation, gamma = rng.uniform(-1, 1, 4)
         table = 255 * (np.arange(256) / 255) ** (policy.gamma**gamma) * (1 + policy.brightness * brightness)
         if policy.contrast:
             table += (table - table[int(pixels.mean())]) * policy.contrast * contrast
-        toned = cv2.LUT(pixels, table.astype(np.float32))
+        toned: Floats = cv2.LUT(pixels, table.astype(np.float32))
         if policy.saturation and toned.ndim == 3:
             toned += (toned - toned.mean(axis=2, keepdims=True)) * np.float32(policy.saturation * saturation)
         start = rng.integers(len(_NOISE) - toned.size)
         toned += _NOISE[start : start + toned.size].reshape(toned.shape) * np.float32(
             policy.noise_dn * rng.random()
         )
-        return toned
+        return np.clip(toned, 0, 255, out=toned)

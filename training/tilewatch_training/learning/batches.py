@@ -7,14 +7,16 @@ import cv2
 import numpy as np
 
 from tilewatch.records import CELL_PX, Floats, Pixels
+from tilewatch.vision.pyramid import to_grey
 from tilewatch.vision.tiling import CROP_PX, RIM_PX
 from tilewatch_training.learning.augmentation import Augmenter
 from tilewatch_training.learning.painting import paint
-from tilewatch_training.learning.patches import DEFECT, PART, PATCH_PX, UNKNOWN, Patches
+from tilewatch_training.learning.patches import BELT, DEFECT, PART, PATCH_PX, UNKNOWN, Patches
 
 BATCH = 16
 _HARD, _REAL = 4, 2
 """How many crops of a batch come from those patches, when there are any."""
+_DUST_BOLDNESS = 12
 _CELL = np.ones((CELL_PX, CELL_PX), np.uint8)
 
 
@@ -24,6 +26,7 @@ class Batch(NamedTuple):
     inputs: Floats
     clean: Floats
     defective: Floats
+    """The weight of each defective cell, and 0 elsewhere."""
     good: Floats
     """Cells beside a defect, or with only a trace of one, are neither defective nor good."""
 
@@ -38,44 +41,79 @@ class Batches:
     real: Patches | None = None
     """Patches with real defects."""
 
-    def make(self, step: int) -> Batch:
+    def make(self, step: int, boldness: float) -> Batch:
         rng = np.random.default_rng([self.seed, step])
         sources = ([self.hard] * _HARD if self.hard else []) + ([self.real] * _REAL if self.real else [])
         sources += [self.usual] * (BATCH - len(sources))
         inputs, clean, defective, good = map(
-            np.stack, zip(*(self._crop(s, rng) for s in sources), strict=True)
+            np.stack, zip(*(self._crop(s, boldness, rng) for s in sources), strict=True)
         )
         shape = BATCH, CROP_PX, CROP_PX, -1
         return Batch(inputs.reshape(shape), clean.reshape(shape), defective, good)
 
-    def _crop(self, patches: Patches, rng: np.random.Generator) -> Batch:
+    def _crop(self, patches: Patches, boldness: float, rng: np.random.Generator) -> Batch:
         number = rng.integers(len(patches.pixels))
         guide = cv2.resize(patches.guides[number], (PATCH_PX, PATCH_PX), interpolation=cv2.INTER_NEAREST)
         pixels, guide = self.augmenter.move(patches.pixels[number], guide, rng)
         top, left = rng.integers(PATCH_PX - CROP_PX + 1, size=2)
         inside = np.s_[top : top + CROP_PX, left : left + CROP_PX]
         clean = self.augmenter.tone(pixels[inside], rng)
-        guide = _cell_centres(guide[inside])
-        crop, plainness = clean.copy(), np.zeros((CROP_PX, CROP_PX), np.float32)
+        pixel_guide = guide[inside]
+        guide = _cell_centres(pixel_guide)
+        on_belt = _belt_pixels(clean, pixel_guide == BELT)
+        _add_dust(clean, on_belt, rng)
+        crop, touched = clean.copy(), guide == DEFECT
+        defective = _weighted(touched)
         paintable = np.argwhere(guide == PART)
         for _ in range(rng.integers(4) if len(paintable) and patches is not self.real else 0):
-            y, x = paintable[rng.integers(len(paintable))] * CELL_PX + RIM_PX + rng.integers(CELL_PX, size=2)
-            np.maximum(plainness, paint(crop, int(x), int(y), rng), out=plainness)
-        peaks = _cell_centres(cv2.dilate(plainness, _CELL))
-        touched = (
-            cv2.dilate(((peaks > 0.3) | (guide == DEFECT)).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
-        )
-        defective = (peaks >= 1) & (guide == PART) | (guide == DEFECT)
-        good = ~touched & (guide != UNKNOWN)
-        return Batch(
-            _as_camera(crop), _as_camera(clean), defective.astype(np.float32), good.astype(np.float32)
-        )
+            x, y = _point_in(paintable, rng)
+            if on_belt[y, x]:
+                continue
+            plainness = _cell_centres(cv2.dilate(paint(crop, x, y, boldness, rng), _CELL))
+            defective = np.maximum(defective, _weighted((plainness >= 1) & (guide > BELT)))
+            touched |= plainness > 0.3
+        good = (cv2.dilate(touched.view(np.uint8), np.ones((3, 3), np.uint8)) == 0) & (guide != UNKNOWN)
+        return Batch(np.rint(crop), clean, defective, good.astype(np.float32))
+
+
+def _belt_pixels(crop: Floats, surely_belt: Pixels) -> Pixels:
+    """The belt, followed pixel by pixel from the guide's coarse cells up to the part's edge."""
+    mask = surely_belt.view(np.uint8)
+    if not mask.any():
+        return mask
+    grey = cv2.blur(to_grey(crop), (3, 3))
+    mean, deviation = (value.item() for value in cv2.meanStdDev(grey, mask=mask))
+    like_belt = (np.abs(grey - mean) < 2 * deviation + 4).view(np.uint8)
+    near = cv2.dilate(mask, np.ones((4 * CELL_PX + 1,) * 2, np.uint8))
+    return cv2.bitwise_or(mask, cv2.bitwise_and(near, like_belt))
+
+
+def _add_dust(crop: Floats, on_belt: Pixels, rng: np.random.Generator) -> None:
+    """Real dust beside the part is too rare to learn from, and yet it would set the threshold.
+
+    It stops just short of the edge: what grows out of the part is a burr.
+    """
+    if not on_belt.any():
+        return
+    clear = cv2.erode(on_belt, np.ones((3, 3), np.uint8))
+    beside = np.flatnonzero(clear > cv2.erode(clear, np.ones((3 * CELL_PX,) * 2, np.uint8)))
+    dusty = crop.copy()
+    for _ in range(rng.integers(4) if len(beside) else 0):
+        y, x = divmod(int(beside[rng.integers(len(beside))]), CROP_PX)
+        paint(dusty, x, y, _DUST_BOLDNESS * rng.random() + 1, rng)
+    cv2.copyTo(dusty, clear, crop)
+
+
+def _weighted(cells: Pixels) -> Floats:
+    """A dot has a few cells and a blob a hundred. The weights keep the dots from being drowned out."""
+    return np.asarray(cells / max(1, int(cells.sum())) ** 0.8, np.float32)
+
+
+def _point_in(cells: Pixels, rng: np.random.Generator) -> tuple[int, int]:
+    y, x = cells[rng.integers(len(cells))] * CELL_PX + RIM_PX + rng.integers(CELL_PX, size=2)
+    return int(x), int(y)
 
 
 def _cell_centres(image: Pixels) -> Pixels:
     start = RIM_PX + CELL_PX // 2
     return image[start:-RIM_PX:CELL_PX, start:-RIM_PX:CELL_PX]
-
-
-def _as_camera(crop: Floats) -> Floats:
-    return np.clip(np.rint(crop, out=crop), 0, 255, out=crop)

@@ -1,6 +1,6 @@
 """Sets a model's thresholds, and reviews the training frames with the finished model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 
 from tilewatch.errors import DataError
@@ -25,7 +25,7 @@ def calibrated(model: Model, held_out: Sequence[Sample], rate: float) -> tuple[M
     if len(seen) < 3:
         raise DataError("Too few good frames show one whole part to set a threshold. Capture more.")
     resolutions: dict[Look, float] = {
-        "tile": model.graphs["tile"].output.scale,
+        "tile": model.graphs["tile"].output.scale * model.arrays["tile/channel_weights"][0],
         "whole": model.graphs["memory"].output.scale / 8,
         "outline": 0.5,
     }
@@ -35,7 +35,9 @@ def calibrated(model: Model, held_out: Sequence[Sample], rate: float) -> tuple[M
     return model.with_manifest(scales=scales), failed, proof
 
 
-def review(model: Model, good: Sequence[Sample], defective: Sequence[Sample]) -> list[str]:
+def review(
+    model: Model, good: Sequence[Sample], defective: Sequence[Sample], oddness: Mapping[Sample, float]
+) -> list[str]:
     """Warnings about good frames that look defective, and known defects that would pass."""
     samples = [*good, *defective]
     with closing(Inspector(model)) as inspector:
@@ -49,10 +51,12 @@ def review(model: Model, good: Sequence[Sample], defective: Sequence[Sample]) ->
             elif not sample.defective and result.verdict is Verdict.REJECT:
                 at = f", at x {result.defects[0].x}, y {result.defects[0].y}" if result.defects else ""
                 doubted.append(f"{sample.path} (score {result.score:.2f}{at})")
+            elif not sample.relabelled and oddness.get(sample, 0) > model.manifest.scales["whole"].threshold:
+                doubted.append(f"{sample.path} (unlike every other frame)")
     if len(doubted) > _LISTED:
         doubted[_LISTED:] = [f"and {len(doubted) - _LISTED} more"]
     lists = {
-        "These good frames look defective. Look at each; if it is defective, remove it and train again:": doubted,
+        "These good frames look defective. Remove any that really are, and train again:": doubted,
         "These known defects would PASS with this model. Do not use it until you know why:": passing,
     }
     return ["\n  ".join([heading, *files]) for heading, files in lists.items() if files]

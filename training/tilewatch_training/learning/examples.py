@@ -1,5 +1,6 @@
 """Goes through training frames with the model so far, to find what it should learn next."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
@@ -8,18 +9,20 @@ import numpy as np
 
 from tilewatch.errors import DataError
 from tilewatch.images import read_image
-from tilewatch.records import CELL_PX, Pixels
+from tilewatch.records import CELL_PX, Floats, Pixels
 from tilewatch.vision.locator import Doubt
 from tilewatch.vision.looks import Findings, Looks
 from tilewatch.vision.model_file import Model
 from tilewatch.vision.pyramid import to_grey
 from tilewatch.vision.scoring import score_map
+from tilewatch.vision.whole import STRIDE, in_view
 from tilewatch_training.learning.patches import DEFECT, UNKNOWN, Patches, cut_patches, guide_of, highest_cells
 from tilewatch_training.learning.survey import in_parallel, load_frame
 from tilewatch_training.samples import Sample
 
 _HARD_PATCHES = 600
 _REAL_PATCHES = 2000
+_CODES_PER_FRAME = 64
 
 
 def examine(label: str, model: Model, samples: Sequence[Sample]) -> Iterator[tuple[Sample, Findings]]:
@@ -42,7 +45,7 @@ def hard_patches(model: Model, samples: Sequence[Sample]) -> list[Patches]:
         cells = highest_cells(tile.raw, tile.mask, count)
         # An operator said that what stands out most in this frame is harmless.
         cells = np.concatenate([cells, np.repeat(cells[:4], 8 * sample.relabelled)])
-        groups.append(cut_patches(found.pixels, guide_of(found.placement), cells))
+        groups.append(cut_patches(found.pixels, guide_of(found.pixels, found.placement), cells))
     return groups
 
 
@@ -73,12 +76,18 @@ def defect_cells(model: Model, sample: Sample, found: Findings) -> tuple[Pixels,
     return doubtful & (heat >= 0.8 * heat.max()), doubtful
 
 
-def real_patches(model: Model, samples: Sequence[Sample], seed: int) -> list[Patches]:
-    groups, rng = [], np.random.default_rng(seed)
+def real_defects(model: Model, samples: Sequence[Sample], seed: int) -> tuple[list[Patches], list[Floats]]:
+    """For each frame, patches around its defect for the tile look, and its codes for the whole-part look."""
+    patches, codes, rng = [], [], np.random.default_rng(seed)
+    view = model.manifest.view
+    code_cells = math.ceil(STRIDE * view.frame_px_per_px / CELL_PX)
     for sample, found in examine("Cutting real defects", model, samples):
         defective, doubtful = defect_cells(model, sample, found)
-        guide = guide_of(found.placement)
+        guide = guide_of(found.pixels, found.placement)
         guide[doubtful], guide[defective] = UNKNOWN, DEFECT
         count = min(16, max(1, _REAL_PATCHES // len(samples)))
-        groups.append(cut_patches(found.pixels, guide, rng.choice(np.flatnonzero(defective), count)))
-    return groups
+        patches.append(cut_patches(found.pixels, guide, rng.choice(np.flatnonzero(defective), count)))
+        cover = cv2.blur(defective.astype(np.float32), (code_cells | 1,) * 2)
+        marked = in_view((cover >= 0.5 * cover.max()).view(np.uint8), found.placement.pose, view)
+        codes.append(rng.permutation(found.codes[marked])[:_CODES_PER_FRAME])
+    return patches, codes

@@ -15,7 +15,7 @@ from tilewatch_training.samples import Condition
 LEVEL_MARGIN = math.log(1.25)
 """Beyond the darkest and brightest frame. It matches the brightness that augmentation teaches."""
 _MIN_FRAMES = 5
-_SPREAD_FLOOR = 0.02
+_SPREAD_FLOOR = 0.015
 _ABSENT = 1e6
 """The tolerance for a side that the taught part does not have."""
 
@@ -48,7 +48,7 @@ def _teach(condition: Condition, group: list[Measured]) -> TaughtLight:
         usual, spread = np.nanmean(signatures, axis=0), np.nanstd(signatures, axis=0) + _SPREAD_FLOOR
     spread[np.isnan(signatures).mean(axis=0) > 0.3] = _ABSENT
     usual = np.nan_to_num(usual)
-    limit = max(3.0, 1.75 * direction_deviation(signatures, usual, spread).max())
+    limit = max(2.0, 1.75 * direction_deviation(signatures, usual, spread).max())
     return TaughtLight(
         name=", ".join(
             f"{axis} {value:g}" for axis, value in condition._asdict().items() if value is not None

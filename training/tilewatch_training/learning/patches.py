@@ -7,14 +7,16 @@ import numpy as np
 
 from tilewatch.records import CELL_PX, Floats, Pixels
 from tilewatch.vision.locator import MARGIN_CELLS, Placement
+from tilewatch.vision.pyramid import Pyramid
 from tilewatch.vision.tiling import CROP_PX, window
 
 PATCH_PX = CROP_PX + 32
 """Larger than a crop, so that each use of a patch is shifted differently."""
 PATCH_CELLS = PATCH_PX // CELL_PX
 
-# The values of a guide, which says what each cell is.
-UNKNOWN, BELT, PART, DEFECT = range(4)
+# A guide says what each cell is. A mark on the BELT is dust, and one on the PART is a defect. PLAIN cells
+# are good but could be either, as along an edge, so nothing is painted on them.
+UNKNOWN, BELT, PLAIN, PART, DEFECT = range(5)
 
 
 class Patches(NamedTuple):
@@ -27,15 +29,31 @@ class Patches(NamedTuple):
         return cls(*map(np.concatenate, zip(*groups, strict=True))) if groups else None
 
 
-def guide_of(placement: Placement) -> Pixels:
-    part = placement.surface
-    if placement.silhouette:
-        # A chamfer that faces away from the lamp is as dark as the belt, so half the margin counts as part.
-        part = cv2.erode(part, np.ones((MARGIN_CELLS, MARGIN_CELLS), np.uint8))
-    guide = np.where(part > 0, PART, BELT).astype(np.uint8)
+def guide_of(pixels: Pixels, placement: Placement) -> Pixels:
+    guide = np.full(placement.scored.shape, PART, np.uint8)
+    if found := placement.silhouette:
+        part = _with_slopes(found.material, Pyramid(pixels).cells, placement.scored)
+        inside = cv2.erode(placement.scored, _square(2 * MARGIN_CELLS - 1)) & ~found.filled
+        guide[:] = np.where(cv2.dilate(part, _square(3)) | inside, PLAIN, BELT)
+        guide[part > 0] = PART
     if placement.ignored is not None:
         guide[placement.ignored > 0] = UNKNOWN
     return guide
+
+
+def _with_slopes(material: Pixels, cells: Pixels, scored: Pixels) -> Pixels:
+    """A chamfer that faces away from the lamp fades into the belt. Follow it for as long as it fades."""
+    if cv2.mean(cells, material)[0] < cv2.mean(cells, ~material)[0]:
+        cells = ~cells
+    drop = cells - cv2.erode(cells, _square(3))
+    fading = drop > max(2, np.percentile(drop[scored == 0], 90) if not scored.all() else 0)
+    for _ in range(MARGIN_CELLS):
+        material = np.where(fading, cv2.dilate(material, _square(3)), material)
+    return material
+
+
+def _square(side: int) -> Pixels:
+    return np.ones((side, side), np.uint8)
 
 
 def cut_patches(pixels: Pixels, guide: Pixels, cells: Pixels) -> Patches:
@@ -51,10 +69,10 @@ def cut_patches(pixels: Pixels, guide: Pixels, cells: Pixels) -> Patches:
     return patches
 
 
-def varied_cells(grey_cells: Pixels, surface: Pixels, count: int, rng: np.random.Generator) -> Pixels:
-    """Half fall anywhere on the surface, and half where it has edges, which are rarer and harder."""
-    candidates = np.flatnonzero(surface)
-    edges = cv2.morphologyEx(grey_cells, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).ravel()[candidates]
+def varied_cells(grey_cells: Pixels, scored: Pixels, count: int, rng: np.random.Generator) -> Pixels:
+    """Half fall anywhere on the part, and half where it has edges, which are rarer and harder."""
+    candidates = np.flatnonzero(scored)
+    edges = cv2.morphologyEx(grey_cells, cv2.MORPH_GRADIENT, _square(3)).ravel()[candidates]
     weights = np.minimum(edges, 30.0) ** 2 + 1
     return rng.choice(candidates, count, p=(weights / weights.sum() + 1 / len(weights)) / 2)
 
@@ -62,7 +80,7 @@ def varied_cells(grey_cells: Pixels, surface: Pixels, count: int, rng: np.random
 def highest_cells(scores: Floats, mask: Pixels, count: int) -> Pixels:
     """The peaks of a map, at least half a patch apart."""
     scores = np.where(mask > 0, scores, -np.inf)
-    found = []
+    found: list[int] = []
     while len(found) < count and np.isfinite(scores.flat[cell := int(scores.argmax())]):
         found.append(cell)
         row, column = divmod(cell, scores.shape[1])

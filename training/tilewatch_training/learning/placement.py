@@ -142,7 +142,7 @@ def _outline(fit: _Fit, frames: Sequence[Pixels]) -> Outline:
     canvas = _canvas(math.hypot(*frames[0].shape))
     material = _share([s.material for s in fit.silhouettes], fit.poses, canvas)
     bodies = [_with_edges(cells, s) for cells, s in zip(frames, fit.silhouettes, strict=True)]
-    body = (_share(bodies, fit.poses, canvas) >= 0.5) | (material >= 0.5)
+    body = (_share(bodies, fit.poses, canvas) >= 0.5) | (material >= 0.1)
     rows, columns = (np.abs(index - canvas[0] // 2).max() + ROOM_CELLS for index in np.nonzero(body))
     middle = canvas[0] // 2
     crop = np.s_[middle - rows : middle + rows + 1, middle - columns : middle + columns + 1]

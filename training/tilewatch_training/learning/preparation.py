@@ -156,7 +156,7 @@ def _place(
 
 def _choose_view(outline: Outline | None, height: float, width: float) -> View:
     if outline:
-        x, y, columns, rows = cv2.boundingRect(outline.body | outline.ever)
+        x, y, columns, rows = cv2.boundingRect(cv2.bitwise_or(outline.body, outline.ever))
         height, width = (
             2 * CELL_PX * (max(side / 2 - start, start + length - side / 2) + MARGIN_CELLS - 1)
             for side, start, length in zip(outline.body.shape, (y, x), (rows, columns), strict=True)
@@ -180,16 +180,16 @@ class _Cutter:
         placement = self.locator.locate(pyramid)
         if doubt := self.locator.miscount(placement):
             return doubt.detail
-        if not placement.surface.any():
+        if not placement.scored.any():
             raise DataError(f"The regions in `ignore` cover all of {sample.path}. Make them smaller.")
         light = measure_light(pyramid, placement)
         if not patches:
             return light, {}
         pixels = enhance(frame, self.preprocessing.enhance)
         cells = varied_cells(
-            pyramid.cells, placement.surface, patches, np.random.default_rng([self.seed, number])
+            pyramid.cells, placement.scored, patches, np.random.default_rng([self.seed, number])
         )
-        cut = cut_patches(pixels, guide_of(placement), cells)
+        cut = cut_patches(pixels, guide_of(pixels, placement), cells)
         view, scored = whole.view_of(pyramid if pixels is frame else Pyramid(pixels), placement, self.view)
         return light, {
             "patches": cut.pixels,

@@ -1,11 +1,6 @@
 """Converts a Keras model to a full-int8 TFLite graph, and checks it against the float one."""
 
-import os
-import sys
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +9,7 @@ import tensorflow as tf
 from tilewatch.errors import TilewatchError
 from tilewatch.records import Floats, Pixels
 from tilewatch.vision.graph import Graph
+from tilewatch_training.quiet import silenced
 
 MIN_AGREEMENT = 0.95
 
@@ -36,7 +32,7 @@ def export_int8(name: str, model: Any, examples: Sequence[Floats], takes_bytes: 
     if takes_bytes:
         batches[0].flat[:2] = scaled(np.array([0, 255]))
     function = tf.function(lambda x: model(x), autograph=False).get_concrete_function(tf.TensorSpec(shape))
-    with _silenced():
+    with silenced():
         converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         converter.representative_dataset = lambda: ([batch] for batch in batches)
@@ -53,21 +49,7 @@ def export_int8(name: str, model: Any, examples: Sequence[Floats], takes_bytes: 
         takes_bytes and (graph.input.scale, graph.input.zero_point) != (1 / 128, 128)
     ):
         raise TilewatchError(
-            f"The int8 {name} graph does not follow its float model (correlation {agreement:.3f}), so no model "
-            "was made. Check that the frames show the part, then train with more `steps` or another `seed`."
+            f"The int8 {name} graph does not follow its float model (correlation {agreement:.3f}), so no "
+            "model was made. Check that the frames show the part, then try more `steps` or another `seed`."
         )
     return Exported(graph, round(agreement, 4))
-
-
-@contextmanager
-def _silenced() -> Iterator[None]:
-    """The converter prints its progress from C++, past every logging setting."""
-    sys.stderr.flush()
-    kept = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere, warnings.catch_warnings(action="ignore"):
-            os.dup2(nowhere.fileno(), 2)
-            yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)

@@ -1,19 +1,17 @@
 """Reads every training frame once, to settle the preprocessing and to split the frames."""
 
 import hashlib
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from tilewatch.cli.terminal import progress_bar
 from tilewatch.errors import DataError, ImageError
 from tilewatch.images import read_image
+from tilewatch.parallel import Answer, Item, in_order
 from tilewatch.records import Pixels
-from tilewatch.vision.looks import usable_cores
 from tilewatch.vision.preprocessing import FrameMismatch, conform, without_false_colour
 from tilewatch.vision.spec import Preprocessing, Spec
 from tilewatch_training.recipe import Recipe
@@ -24,21 +22,13 @@ MIN_SIDE_PX = 32
 MAX_HELD_OUT = 240
 _SIZE_SLACK = 0.03
 
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
-
 
 def in_parallel(label: str, job: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:
-    """Answers in order, with a progress bar. Only a few are ever held, so frames can be streamed."""
-    workers = min(usable_cores(), 4)
-    running: deque[Future[Answer]] = deque()
-    with ThreadPoolExecutor(workers) as pool, progress_bar(label, len(items)) as advance:
-        for number in range(len(items) + workers):
-            if number < len(items):
-                running.append(pool.submit(job, items[number]))
-            if number >= workers and running:
-                yield running.popleft().result()
-                advance()
+    """`in_order`, with a progress bar."""
+    with progress_bar(label, len(items)) as advance:
+        for answer in in_order(job, items):
+            yield answer
+            advance()
 
 
 def distinct(samples: Sequence[Sample]) -> tuple[list[Sample], list[str]]:
@@ -141,3 +131,8 @@ def split_frames(samples: Sequence[Sample], seed: int) -> Split:
 def some_of(samples: Sequence[Sample], count: int, seed: int) -> list[Sample]:
     """A seeded choice, in the original order."""
     return [samples[n] for n in np.sort(np.random.default_rng(seed).permutation(len(samples))[:count])]
+
+
+def lit_all_round(samples: Sequence[Sample]) -> bool:
+    """Whether the frames were lit from three azimuths or more."""
+    return len({sample.condition.azimuth_deg for sample in samples} - {None}) >= 3

@@ -8,20 +8,33 @@ from scipy.stats import beta
 from tilewatch.records import Floats
 from tilewatch.vision.spec import Look, Scale
 
-OUTLINE_FLOOR_CELLS = 2.5
-"""The outline is known to a cell, so a shallower deviation is never a defect by itself."""
-_DRAWS = 40_000
+_OUTLINE_CELLS = 1.5
+"""The outline is known to a cell, and that is its margin."""
+_STEEPNESS = {"whole": 1, "tile": 3}
+"""Units from a typical good frame to the threshold.
+
+Well below its threshold the tile look reads only grain, so there it yields to the whole-part look.
+"""
+_SHARE_OF_RATE = {"whole": 0.3, "tile": 0.7}
+"""The faintest defects are the tile look's, so it may use most of the false rejects."""
+_DRAWS = 400_000
 _STRAY_RATE = 0.001
 
 
+def spread(scores: Floats) -> Floats:
+    """Gini's mean difference along the last axis. One high score sways it less than it does a variance."""
+    count = scores.shape[-1]
+    return np.asarray(np.sort(scores) @ (2 * np.arange(count) - count + 1.0) * 2 / (count * (count - 1)))
+
+
 def reach(count: int, rate: float) -> float:
-    """How many sample deviations above the sample mean a new frame lands with the given probability.
+    """How many spreads above the mean of `count` frames a new frame lands with the given probability.
 
     A frame's score is the maximum over its cells, so its tail is taken to be Gumbel's. The answer allows
-    for how little `count` frames say about the mean and the deviation: it grows as they get fewer.
+    for how little the frames say about the mean and the spread: it grows as they get fewer.
     """
-    samples = np.random.default_rng(0).gumbel(size=(max(500, _DRAWS // count), count))
-    means, deviations = samples.mean(axis=1), samples.std(axis=1, ddof=1)
+    samples = np.random.default_rng(0).gumbel(size=(max(2000, _DRAWS // count), count))
+    means, deviations = samples.mean(axis=1), spread(samples)
     low, high = 0.0, 1e4
     while high - low > 1e-3:
         middle = (low + high) / 2
@@ -36,7 +49,7 @@ def strays(scores: Floats, resolution: float) -> list[int]:
     for count in range(max(1, len(scores) // 10), 0, -1):
         rest = scores[order[:-count]]
         if len(rest) >= 5:
-            limit = rest.mean() + reach(len(rest), _STRAY_RATE) * max(rest.std(ddof=1), resolution)
+            limit = rest.mean() + reach(len(rest), _STRAY_RATE) * max(float(spread(rest)), resolution)
             if scores[order[-count]] > limit:
                 return [int(n) for n in order[-count:]]
     return []
@@ -45,29 +58,30 @@ def strays(scores: Floats, resolution: float) -> list[int]:
 def set_scales(
     peaks: Mapping[Look, Sequence[float]], resolutions: Mapping[Look, float], rate: float
 ) -> dict[Look, Scale]:
-    """Strays are left out, so that one bad frame cannot blind a look. The two networks share the rate equally."""
-    scales = {}
+    """Strays are left out, so that one bad frame cannot blind a look."""
+    scales: dict[Look, Scale] = {}
     for look, values in peaks.items():
         scores = np.array(values)
         scores = np.delete(scores, strays(scores, resolutions[look]))
         if look == "outline":
             # Depths come in whole cells and are mostly zero, so no tail can be fitted to them.
-            threshold = max(OUTLINE_FLOOR_CELLS, scores.max() + 1.5)
-            scales[look] = Scale(typical=threshold - 1, threshold=threshold)
+            threshold = max(1, scores.max()) + _OUTLINE_CELLS
+            scales[look] = Scale(threshold=threshold, unit=1)
             continue
-        deviation = max(scores.std(ddof=1), resolutions[look])
+        own_rate = rate * _SHARE_OF_RATE[look]
+        deviation = max(float(spread(scores)), resolutions[look])
         threshold = max(
-            scores.mean() + reach(len(scores), rate / 2) * deviation, np.quantile(scores, 1 - rate / 2)
+            scores.mean() + reach(len(scores), own_rate) * deviation, np.quantile(scores, 1 - own_rate)
         )
-        scales[look] = Scale(typical=float(np.median(scores)), threshold=threshold)
+        scales[look] = Scale(threshold=threshold, unit=(threshold - np.median(scores)) / _STEEPNESS[look])
     return scales
 
 
 def what_it_proves(parts: int, rejected: int, rate: float) -> str:
     bound = beta.ppf(0.95, rejected + 1, parts - rejected) if rejected < parts else 1.0
     text = (
-        f"The threshold aims at {100 * rate:g}% false rejects. {parts - rejected} of {parts} held-out good parts "
-        f"pass it, which shows a rate under {bound:.1%} with 95% confidence."
+        f"The threshold aims at {100 * rate:g}% false rejects. {parts - rejected} of {parts} held-out "
+        f"good parts pass it, which shows a rate under {bound:.1%} with 95% confidence."
     )
     if bound > rate:
         needed = int(np.ceil(np.log(0.05) / np.log1p(-rate)))

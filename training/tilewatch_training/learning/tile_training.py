@@ -17,6 +17,10 @@ from tilewatch_training.learning.tile_network import TileNetwork
 from tilewatch_training.recipe import Recipe
 
 _RATE = 4e-3
+_HARDNESS = 0.5
+_MISSED = 0.25
+"""Painted defects are kept just so faint that the network misses this share of their cells."""
+_BOLDNESS = (0.6, 6.0)
 _CURVE_POINTS = 100
 _EXAMPLE_BATCHES = 12
 
@@ -25,9 +29,9 @@ class TileTrainer:
     def __init__(self, batches: Batches, channels: int, recipe: Recipe) -> None:
         keras.utils.set_random_seed(recipe.seed)
         self.batches = batches
-        self.step = 0
+        self.step, self._steps = 0, recipe.steps
         self._objective = OBJECTIVES[recipe.loss]
-        self._network = TileNetwork(channels)
+        self._network = TileNetwork(channels, self._objective.resting_output)
         self._model = self._network.model(CROP_PX, "score", "reconstruction")
         warm_up = recipe.steps // 30
         schedule = keras.optimizers.schedules.CosineDecay(
@@ -36,27 +40,40 @@ class TileTrainer:
         self._optimiser = keras.optimizers.Adam(schedule, beta_2=0.99, global_clipnorm=2.0)
         self._optimiser.build(self._model.trainable_variables)
         self._learn = tf.function(self._learn_from, autograph=False)
-        self._history: list[Floats] = []
+        self._history: list[list[float]] = []
+        self._boldness = _BOLDNESS[1] / 2
 
     def _learn_from(self, batch: Batch) -> Any:
+        # At full weight from the start, the hardest good cells would teach the head to say nothing.
+        hardness = _HARDNESS * tf.minimum(
+            1.0, tf.cast(self._optimiser.iterations, tf.float32) / (self._steps / 2)
+        )
         with tf.GradientTape() as tape:
-            output, restored = self._model((batch.inputs - 128) / 128)
-            one_class = self._objective.loss(output[..., 0], batch.defective, batch.good)
+            output, restored = self._model((batch.inputs - 128) / 128, training=True)
+            one_class = self._objective.loss(output[..., 0], batch.defective, batch.good, hardness)
             target = (batch.clean[:, RIM_PX:-RIM_PX, RIM_PX:-RIM_PX] - 128) / 128
             reconstruction = tf.reduce_mean(tf.abs(restored - target))
             total = one_class + reconstruction
         variables = self._model.trainable_variables
         self._optimiser.apply(tape.gradient(total, variables), variables)
-        return tf.stack([one_class, reconstruction])
+        missed = tf.reduce_sum(
+            batch.defective * tf.cast(output[..., 0] < self._objective.undecided_output, tf.float32)
+        )
+        return tf.stack([one_class, reconstruction, missed / (tf.reduce_sum(batch.defective) + 1e-3)])
 
     def train_until(self, step: int, advance: Callable[[], None]) -> None:
         with ThreadPoolExecutor(1) as painter:
-            coming = painter.submit(self.batches.make, self.step)
+            coming = painter.submit(self.batches.make, self.step, self._boldness)
             while self.step < step:
                 batch = coming.result()
                 self.step += 1
-                coming = painter.submit(self.batches.make, self.step)
-                self._history.append(self._learn(batch).numpy())
+                coming = painter.submit(self.batches.make, self.step, self._boldness)
+                *losses, missed = self._learn(batch).numpy().tolist()
+                self._history.append(losses)
+                # Defects too faint for this surface teach nothing, and plain ones teach no sensitivity.
+                self._boldness = float(
+                    np.clip(self._boldness * np.exp(0.03 * (missed - _MISSED)), *_BOLDNESS)
+                )
                 advance()
 
     def loss_curves(self) -> dict[str, list[float]]:
@@ -65,11 +82,25 @@ class TileTrainer:
         return {"one-class": one_class, "reconstruction": reconstruction}
 
     def _examples(self) -> Floats:
-        return np.concatenate([scaled(self.batches.make(step).inputs) for step in range(_EXAMPLE_BATCHES)])
+        return np.concatenate(
+            [scaled(self.batches.make(step, self._boldness).inputs) for step in range(_EXAMPLE_BATCHES)]
+        )
+
+    def channel_weights(self) -> Floats:
+        """What each output channel of the scorer adds to the raw score."""
+        return np.array([abs(end - start) / 6 for start, end in self._objective.spans], np.float32)
+
+    def painted_score(self) -> float:
+        """The raw score that half of the crops with painted defects reach."""
+        batches = [self.batches.make(step, self._boldness) for step in range(_EXAMPLE_BATCHES)]
+        peaks = [
+            (self._model(scaled(b.inputs))[0].numpy()[..., 0].max(axis=(1, 2)))[b.defective.any(axis=(1, 2))]
+            for b in batches
+        ]
+        return float(np.median(np.concatenate(peaks))) - self._objective.spans[0][0]
 
     def export_scorer(self) -> Exported:
-        network = self._network.model(TILE_INPUT_PX, "score")
-        scorer = keras.Model(network.input, keras.layers.Lambda(self._objective.raw_score)(network.output))
+        scorer = self._network.scorer(TILE_INPUT_PX, self._objective.spans)
         crops = self._examples()
         mosaics = crops.reshape(-1, 4, 4, *crops.shape[1:]).transpose(0, 1, 3, 2, 4, 5)
         mosaics = mosaics.reshape(len(mosaics), 4 * CROP_PX, 4 * CROP_PX, -1)
