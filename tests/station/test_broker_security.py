@@ -72,16 +72,21 @@ def test_the_example_acl_lets_each_role_do_its_job_and_no_more(guarded, station,
         client.close()
 
 
-def test_results_that_the_acl_refuses_are_not_counted_as_sent(guarded, station, broker, tmp_path):
+def test_results_that_the_acl_refuses_stay_unsent_until_the_journal_is_full(
+    guarded, station, broker, tmp_path
+):
     acl = tmp_path / "mosquitto.acl"
     acl.write_text(acl.read_text().replace("pattern write tilewatch/%u/result", ""))
     broker.restart(broker.options)
     with closing(Plant(broker.port, login=("plc", PASSWORD))) as plc:
-        station.start(mqtt={"username": "line1", "password_file": "mqtt-password"})
+        station.start(
+            mqtt={"username": "line1", "password_file": "mqtt-password"}, journal={"max_results": 10}
+        )
         plc.status(state="ready")
-        plc.ask()
-        status = plc.status(lambda status: status["warnings"])
-    assert (status["last_seq"], status["sent_seq"]) == (1, 0)
+        verdicts = [plc.ask() for _ in range(11)]
+        status = plc.status(lambda status: status["warnings"], state="fault")
+    assert [(verdict["seq"], verdict["code"]) for verdict in verdicts[-2:]] == [(10, 1), (0, 3)]
+    assert (status["first_seq"], status["last_seq"], status["sent_seq"]) == (1, 10, 0)
     assert "refuses results" in status["warnings"][0]
 
 

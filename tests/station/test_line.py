@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from rig import wait_for
+from rig.camera import SimulatedCamera
 from rig.plant import Plant
-from rig.station import tilewatch
+from rig.station import Station, tilewatch
 from tilewatch import Inspector
 from tilewatch.images import write_image
 from tilewatch.records import Reason
@@ -139,6 +140,25 @@ def test_a_replay_keeps_off_the_real_topics_and_scores_as_the_replay_command_doe
     tilewatch("replay", small_model, tmp_path / "frames", "--jsonl", tmp_path / "out.jsonl", check=True)
     replayed = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     assert [(r["source"], r["score"]) for r in replayed] == [(r["source"], r["score"]) for r in results]
+
+
+def test_two_stations_share_a_broker(
+    start, plant, broker, producer_library, parts, small_model, tmp_path, request
+):
+    (folder := tmp_path / "second").mkdir()
+    other_camera = SimulatedCamera(producer_library, folder / "camera")
+    other_camera.show(other_camera.prepare(parts.scratched))
+    other, other_plant = (
+        Station(folder, small_model, other_camera, broker),
+        Plant(broker.port, "tilewatch/line2"),
+    )
+    request.addfinalizer(other.kill)
+    request.addfinalizer(other_plant.close)
+    other.start(station="line2", timing={"deadline_ms": 20_000, "exposure_start_ms": 10_000})
+    start()
+    other_plant.status(state="ready")
+    assert [(plant.ask()["code"], other_plant.ask()["code"]) for _ in range(2)] == [(OK, REJECT)] * 2
+    assert len(plant.heard["verdict"]) == len(other_plant.heard["verdict"]) == 2
 
 
 def test_sigterm_finishes_the_part_in_hand(start, station, plant, camera):

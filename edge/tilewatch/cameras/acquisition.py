@@ -97,6 +97,7 @@ class Acquisition:
         elif claimed := self._channel.claim(delivery.shape, delivery.dtype):
             slot, pixels = claimed
             delivery.copy_to(pixels)
+            frame = replace(frame, delivered=time.monotonic())
             self._channel.send(SharedFrame(frame, slot, delivery.shape, delivery.dtype))
         else:
             detail = "Frames come faster than they are used. Lower the frame rate."

@@ -1,5 +1,6 @@
 """What a camera is asked and what it reports. Times are `time.monotonic()`, which processes share."""
 
+import time
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -60,6 +61,8 @@ class Frame:
     lost_before: int = 0
     """Frames that the camera numbered since the previous one, but that never arrived."""
     problem: tuple[Reason, str] | None = None
+    delivered: float = field(default_factory=time.monotonic)
+    """When it was ready for use."""
     pixels: Pixels | None = field(default=None, repr=False)
     """A read-only view on shared memory. The camera reuses that memory once no view is left."""
 

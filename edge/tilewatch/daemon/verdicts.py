@@ -79,12 +79,14 @@ class Verdicts:
             self._in_time[seq] = in_time
 
     def _record(self, part: Part, result: Result, product: str, model: ModelId | None) -> Record:
+        moments = ({"frame": part.frame.delivered} if part.frame else {}) | {"total": time.monotonic()}
         result = replace(
             result,
             part=part.trigger.part if part.trigger else None,
             source=part.frame.source if part.frame else None,
             model=result.model or model,
-            timings_ms=result.timings_ms | {"total": round((time.monotonic() - part.started) * 1000, 2)},
+            timings_ms=result.timings_ms
+            | {name: round(1000 * (at - part.started), 2) for name, at in moments.items()},
         )
         extra = {"n": part.trigger.n if part.trigger else None, "product": product, "verdict_in_time": None}
         return result.to_record() | extra | self._marks

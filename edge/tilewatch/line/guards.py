@@ -8,7 +8,7 @@ MAX_PAYLOAD_BYTES = 1024
 MAX_PER_SECOND = 200
 MAX_BURST = 500
 
-_PROBE_EVERY_S = 0.2
+_PROBE_EVERY_S = 0.15
 _STALL_S = 0.4
 # What piled up during a stall arrives within this time of its end.
 _BACKLOG_S = 0.2

@@ -19,7 +19,7 @@ from tilewatch.line.security import tls_context
 from tilewatch.line.settings import MqttSettings
 from tilewatch.passwords import read_password
 
-_TURN_S = 0.1
+_TURN_S = 0.2
 _RETRY_S = 0.5
 _CONNECT_S = 3.0
 _MAX_PACKET_BYTES = 2**20

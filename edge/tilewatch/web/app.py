@@ -55,7 +55,9 @@ class _Routes:
         return Response(full_bmp(_found(self._backend.pixels(_seq(request)))), media_type="image/bmp")
 
     def heat(self, request: Request) -> Response:
-        return Response(heat_png(_found(self._backend.heat(_seq(request)))), media_type="image/png")
+        rgba = _found(self._backend.heat(_seq(request)))
+        # Most good parts have nothing to show, and blending that in would cost a browser more than the frame.
+        return Response(heat_png(rgba), media_type="image/png") if rgba[..., 3].any() else Response(None, 204)
 
     async def label(self, request: Request) -> Response:
         label = Label.model_validate_json(await request.body()) if request.method == "PUT" else None

@@ -27,13 +27,14 @@ class Live:
         with self._changed:
             self._trend.append((record["verdict"], record["score"], record["timings_ms"]["total"]))
             self._latest, self._latest_at = outcome, time.monotonic()
-            self._changed.notify_all()
+            # One page for each gap between parts, since its browser may share our cores.
+            self._changed.notify()
 
     def snapshot(self) -> dict[str, Any]:
         """While parts flow, this waits for the next verdict, so that the page's work falls between parts."""
         with self._changed:
             if time.monotonic() - self._latest_at < _FLOWING_S:
-                self._changed.wait(_FLOWING_S)
+                self._changed.wait(2 * _FLOWING_S)
             # All pages show the same few frames, so that each is reduced only once.
             is_new = not self._shown or self._shown[-1] is not self._latest
             if self._latest and is_new and time.monotonic() - self._shown_at > _NEW_PICTURE_EVERY_S:

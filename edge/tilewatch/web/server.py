@@ -1,5 +1,6 @@
 """Serves the page from a thread. Whatever goes wrong here, inspection carries on."""
 
+import asyncio
 import logging
 import os
 import socket
@@ -16,6 +17,7 @@ from tilewatch.web.settings import WebSettings
 log = logging.getLogger(__name__)
 
 _RETRY_S = 2.0
+_TICK_S = 0.5
 _MAX_CONNECTIONS = 64
 
 
@@ -42,6 +44,13 @@ def listen(settings: WebSettings) -> socket.socket:
     return listener
 
 
+class _QuietServer(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, which shows in an idle station's load."""
+        while not await self.on_tick(0):
+            await asyncio.sleep(_TICK_S)
+
+
 class PageServer:
     def __init__(self, settings: WebSettings, password: str | None, app: ASGIApp) -> None:
         self.problem: str | None = None
@@ -60,7 +69,7 @@ class PageServer:
             limit_concurrency=_MAX_CONNECTIONS,
         )
         config.load()
-        self._server = uvicorn.Server(config)
+        self._server = _QuietServer(config)
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="web", daemon=True)
         self._thread.start()

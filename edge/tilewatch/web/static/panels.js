@@ -37,8 +37,10 @@ function explain(record) {
 }
 
 export function showStation(status, latest) {
-  document.title = `${status.station} · tilewatch`;
-  byId("station").textContent = status.station;
+  if (byId("station").textContent !== status.station) {
+    document.title = `${status.station} · tilewatch`;
+    byId("station").textContent = status.station;
+  }
   const product = status.product === "default" ? null : status.product;
   byId("product").textContent = [product, status.model && `model ${status.model.name}`].filter(Boolean).join(" · ");
 

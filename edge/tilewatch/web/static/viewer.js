@@ -9,6 +9,7 @@ const LABEL_COLOUR = "#ff5cf0";
 
 async function fetchImage(seq, name) {
   const response = await request(`results/${seq}/${name}`);
+  if (response.status === 204) return null;
   const size = response.headers.get("frame-size")?.split("x").map(Number);
   return { bitmap: await createImageBitmap(await response.blob()), size };
 }
@@ -29,7 +30,11 @@ export class Viewer {
   constructor(onTouch) {
     this.onTouch = onTouch;
     const canvas = this.#canvas;
-    new ResizeObserver(() => this.draw()).observe(canvas);
+    new ResizeObserver(() => {
+      canvas.width = canvas.clientWidth * devicePixelRatio;
+      canvas.height = canvas.clientHeight * devicePixelRatio;
+      this.draw();
+    }).observe(canvas);
     canvas.addEventListener("wheel", (event) => {
       event.preventDefault();
       this.#zoomAt(this.#onCanvas(event), event.deltaY < 0 ? 1.4 : 1 / 1.4);
@@ -85,11 +90,10 @@ export class Viewer {
 
   draw() {
     const canvas = this.#canvas;
-    canvas.width = canvas.clientWidth * devicePixelRatio;
-    canvas.height = canvas.clientHeight * devicePixelRatio;
+    const context = canvas.getContext("2d", { alpha: false });
+    context.fillRect(0, 0, canvas.width, canvas.height);
     if (!this.#frame) return;
     const { scale, x, y } = this.#currentView();
-    const context = canvas.getContext("2d");
     context.imageSmoothingEnabled = scale < 2;
     context.drawImage(this.#frame, x, y, this.#size[0] * scale, this.#size[1] * scale);
     if (this.#heat && byId("show-heat").checked) {
