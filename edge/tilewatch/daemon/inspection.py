@@ -1,5 +1,6 @@
 """Inspects on a thread of its own, so that the loop can keep a deadline however long a frame takes."""
 
+import ctypes
 import queue
 import threading
 import time
@@ -48,6 +49,7 @@ class Inspection:
     def retire(self, inspector: Inspector) -> None:
         """Close an inspector once it is out of use."""
         self._jobs.put(inspector.close)
+        self._jobs.put(_return_freed_memory)
 
     def _run(self) -> None:
         while True:
@@ -55,3 +57,8 @@ class Inspection:
 
     def _inspect(self, part: Part, pixels: Pixels, inspector: Inspector) -> None:
         self._report(Inspected(part, inspector.inspect(pixels), inspector.file_bytes))
+
+
+def _return_freed_memory() -> None:
+    """glibc would keep what each retired model has freed, in the arenas of threads that have ended."""
+    ctypes.CDLL(None).malloc_trim(0)
