@@ -6,22 +6,17 @@ size) and what training prepares from them are deleted afterwards. The holdout's
 
 import argparse
 import json
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-import psutil
-from tilewatch_training.recipe import Recipe
-
+from commands import tilewatch
 from tilewatch.settings import load_settings
 from tilewatch_training.datasets import matrix_samples
 from tilewatch_training.holdout.rounds import Rounds
 from tilewatch_training.holdout.splits import Round, make_splits
 from tilewatch_training.holdout.summary import RoundFigures
+from tilewatch_training.recipe import Recipe
 from tilewatch_training.samples import Condition
 
 ONE_LIGHT = Condition(elevation_deg=45, azimuth_deg=0, level=1)
@@ -31,22 +26,6 @@ DISTANCES = {
     "another elevation": lambda light: light.azimuth_deg == 0 and light.elevation_deg != 45,
     "another azimuth": lambda light: light.azimuth_deg != 0,
 }
-
-
-def tilewatch(*arguments):
-    """Run a command. Returns a line with its time, and the peak of all its processes' memory together."""
-    start, peak = time.monotonic(), 0
-    with psutil.Popen([sys.executable, "-m", "tilewatch", *map(str, arguments)]) as command:
-        while command.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                family = [command, *command.children(recursive=True)]
-                peak = max(peak, sum(process.memory_info().rss for process in family))
-            time.sleep(0.05)
-    if command.returncode:
-        raise subprocess.CalledProcessError(command.returncode, command.args)
-    return (
-        f"`{arguments[0]}`: {(time.monotonic() - start) / 60:.1f} min, {peak / 1e9:.2f} GB of memory at most"
-    )
 
 
 def one_condition_rows(matrix, folder, recipe):
@@ -85,11 +64,9 @@ def main():
         matrix, work = Path(scratch, "matrix"), Path(scratch, "holdout")
         parts = ("--part", options.part, "--train", options.good, "--defective", options.defective)
         reports = ("--json", figures, "--report", options.out / "holdout.html")
-        costs = [
-            tilewatch("simulate", matrix, "--matrix", "--size", options.size, "--format", "bmp", *parts),
-            tilewatch("holdout", matrix, "--out", work, *reports, *config),
-            tilewatch("train", matrix, "--out", options.out / "matrix.tw", *config),
-        ]
+        tilewatch("simulate", matrix, "--matrix", "--size", options.size, "--format", "bmp", *parts)
+        holdout_cost = tilewatch("holdout", matrix, "--out", work, *reports, *config)
+        train_cost = tilewatch("train", matrix, "--out", options.out / "matrix.tw", *config)
         baseline = one_condition_rows(matrix, work / "baseline", recipe)
 
     holdout = json.loads(figures.read_text())
@@ -102,7 +79,7 @@ def main():
         print(table_row("the other azimuths", row))
     for row in baseline:
         print(table_row("one condition", row))
-    print("", *costs, sep="\n")
+    print(f"\nholdout: {holdout_cost}\ntrain: {train_cost}")
 
 
 if __name__ == "__main__":

@@ -6,15 +6,13 @@ for the pixel figures. An undecided frame is wrong at every threshold.
 
 import argparse
 import json
-import subprocess
-import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
+from commands import tilewatch
 from tilewatch.records import Verdict
 from tilewatch_training.datasets import evaluation_samples, training_samples
 from tilewatch_training.evaluation.figures import Figures
@@ -23,18 +21,12 @@ from tilewatch_training.evaluation.outcomes import Outcome
 DRAWS, SHOTS = 3, 5
 
 
-def tilewatch(*arguments):
-    subprocess.run([sys.executable, "-m", "tilewatch", *arguments], check=True, stdout=subprocess.DEVNULL)
-
-
 def train(data, model, options):
     """The seconds it took, or NaN if the model was there already."""
     if model.exists():
         return np.nan
-    start = time.monotonic()
     recipe = ["--config", options.config] if options.config else []
-    tilewatch("train", data, "--out", model, "--cache", model.parent / "cache", *recipe)
-    return time.monotonic() - start
+    return tilewatch("train", data, "--out", model, "--cache", model.parent / "cache", *recipe).seconds
 
 
 def replay(model, samples):

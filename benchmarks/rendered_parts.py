@@ -6,8 +6,6 @@ one counts as found only if the frame is rejected and a box of at most twice the
 
 import argparse
 import itertools
-import subprocess
-import sys
 import tempfile
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -15,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from commands import tilewatch
 from tilewatch import Inspector
 from tilewatch.parallel import in_order
 from tilewatch_training.simulator import FAULTS, FLAWS, Flaw, Light, PlacementError, Scene, render, sets
@@ -28,8 +27,7 @@ def train(design, folder, typed_examples=0):
     shots = [replace(shot, name=shot.name.replace("test/", "train/"), split="train") for shot in shots]
     sets.write_set(folder / "set", shots, suffix=".bmp")
     model = folder / f"{design}.tw"
-    command = ["train", folder / "set", "--out", model, "--cache", folder / "cache"]
-    subprocess.run([sys.executable, "-m", "tilewatch", *command], check=True)
+    tilewatch("train", folder / "set", "--out", model, "--cache", folder / "cache")
     return model
 
 

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+from commands import tilewatch
 from tilewatch_training.simulator import Scene, render, sets
 
 PEER = Path(__file__).with_name("peer_stfpm.py")
@@ -48,13 +49,15 @@ def prepare_peer(home, tiles_file):
     return python, model
 
 
-def train_default_model(scratch):
+def train_default_model(scratch, part):
     print("Training a model on 40 rendered frames. Pass --model to skip this.", flush=True)
     sets.write_set(
-        scratch / "set", sets.inspection_set(Scene(), good=0, per_flaw=0, per_fault=0), suffix=".bmp"
+        scratch / "set",
+        sets.inspection_set(Scene(design=part), good=0, per_flaw=0, per_fault=0),
+        suffix=".bmp",
     )
-    model = scratch / "bracket.tw"
-    subprocess.run([sys.executable, "-m", "tilewatch", "train", scratch / "set", "--out", model], check=True)
+    model = scratch / "model.tw"
+    tilewatch("train", scratch / "set", "--out", model, "--cache", scratch / "cache")
     return model
 
 
@@ -63,7 +66,7 @@ def our_ms(inspector, frame):
     result = inspector.inspect(frame)
     elapsed = time.perf_counter() - start
     if result.verdict == "undecided":
-        sys.exit(f"The frame was not inspected in full ({result.detail}). Use a model of the default part.")
+        sys.exit(f"The frame was not inspected in full ({result.detail}). Use a model of this part.")
     return elapsed * 1000
 
 
@@ -80,8 +83,9 @@ def race(inspector, frame, peer, turns):
 def main():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", type=Path, help="a model trained on `tilewatch simulate`'s default part")
+    parser.add_argument("--model", type=Path, help="a model trained on that part, as `simulate` renders it")
     parser.add_argument("--peer", type=Path, default=cache / "tilewatch/peer", help="the peer's environment")
+    parser.add_argument("--part", default="bracket")
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--turns", type=int, default=10)
     options = parser.parse_args()
@@ -90,12 +94,14 @@ def main():
 
     from tilewatch import Inspector
 
-    frame = render(Scene(seed=1)).pixels
+    frame = render(Scene(seed=1, design=options.part)).pixels
     with tempfile.TemporaryDirectory() as scratch:
         tiles_file = Path(scratch, "tiles.npy")
         np.save(tiles_file, cut_tiles(frame))
         python, peer_model = prepare_peer(options.peer, tiles_file)
-        inspector = Inspector.load(options.model or train_default_model(Path(scratch)), threads=len(cores))
+        inspector = Inspector.load(
+            options.model or train_default_model(Path(scratch), options.part), threads=len(cores)
+        )
         command = [python, PEER, "serve", tiles_file, peer_model, str(len(cores))]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(command, env=PEER_ENVIRONMENT, **pipes) as peer:

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from program import tilewatch
 from rig.camera import SimulatedCamera, compile_library
 from tilewatch.commissioning.capture import CaptureFolder, shot_list
 from tilewatch.commissioning.quality import Quality
@@ -10,7 +11,6 @@ from tilewatch.images import read_image, write_image
 from tilewatch.manifest import read_manifest
 from tilewatch_training.datasets import training_samples
 from tilewatch_training.simulator import Light, Scene, render
-from workspace.program import tilewatch
 
 
 def flat(grey):

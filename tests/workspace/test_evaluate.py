@@ -6,13 +6,13 @@ from html.parser import HTMLParser
 
 import pytest
 
+from program import tilewatch
 from tilewatch.errors import DataError, ImageError
 from tilewatch.images import read_image, write_image
 from tilewatch.vision.inspector import Inspector
 from tilewatch_training.datasets import evaluation_samples, training_samples
 from tilewatch_training.evaluation.outcomes import LabelledFrame
 from tilewatch_training.evaluation.run import evaluate
-from workspace.program import tilewatch
 
 MARKUP = "<img src=x onerror=alert(1)>[bold]"
 

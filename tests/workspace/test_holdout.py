@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from pytest import approx
 
+from program import tilewatch
 from tilewatch.manifest import read_manifest, write_manifest
 from tilewatch_training.datasets import matrix_samples
 from tilewatch_training.holdout.rounds import Rounds
 from tilewatch_training.holdout.splits import make_splits
 from tilewatch_training.recipe import Recipe
 from tilewatch_training.simulator import Light, Scene, sets
-from workspace.program import tilewatch
 
 
 def test_a_holdout_runs_resumes_and_redoes_only_what_changed(small_model, tmp_path):

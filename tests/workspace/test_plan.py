@@ -3,10 +3,10 @@ import json
 import pytest
 from pytest import approx
 
+from program import tilewatch
 from tilewatch.commissioning.matrix import Matrix
 from tilewatch.commissioning.optics import Optics
 from tilewatch.commissioning.plan import Bracket, Plan
-from workspace.program import tilewatch
 
 
 def test_the_reference_stations_figures():

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from program import tilewatch
 from tilewatch.errors import ConfigError
 from tilewatch.images import read_image
 from tilewatch_training.datasets import evaluation_samples, training_samples
@@ -23,7 +24,6 @@ from tilewatch_training.simulator import (
     sets,
 )
 from tilewatch_training.simulator.shapes import Pose, Rounded
-from workspace.program import tilewatch
 
 GOOD = Scene(seed=7, size=(1024, 768))
 

@@ -14,10 +14,15 @@ SECTORS = 8
 _RAYS = 192
 _LEAST_RAYS = 14
 """A shorter side could be changed all over by one chip."""
+_GRAIN_WEIGHT = 0.2
+"""Puts the grain on the scale of the rim: it changes far more, with the lamp and between parts."""
+_DARK_DN = 10
+"""Added before taking logarithms, to keep the noise of dark pixels small."""
+_UNEVEN = 0.12
 _STEP_PX = 4
 _OUTSIDE, _INSIDE, _SEARCH = 20, 24, 3
 """In steps: how far a ray reaches to each side of the edge, and how far the edge is sought."""
-_PATCHES, _PATCH_PX = 16, 48
+_PATCHES, _PATCH_PX = 32, 40
 
 
 @dataclass(frozen=True)
@@ -45,24 +50,26 @@ def measure_light(pyramid: Pyramid, placement: Placement) -> Measured:
     level = float(np.searchsorted(below, below[-1] / 2)) + 2
     sampled = frame[:: CELL_PX * 2, :: CELL_PX * 2]
     clipped = np.atleast_3d(sampled)[part[::2, ::2] > 0].max(axis=1, initial=0) >= SATURATED_DN
-    fine, detail = _detail(frame, _spread_over(part))
-    sharpness = float(np.median(np.log(detail)))
     misshapen = False
     if found and placement.deviation is not None:
-        outline = max(cv2.findContours(found.filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)[
-            :, 0
-        ]
-        # A polished face has no grain to blur, but it still has an edge.
-        edges = outline[np.linspace(0, len(outline), _PATCHES, endpoint=False).astype(int)]
-        sharpness = (sharpness + float(np.log(_detail(frame, edges)[1].mean()))) / 2
-        signature = _rim(pyramid, outline.astype(np.float32), level)
+        contours, _ = cv2.findContours(found.filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+        outline = max(contours, key=len)[:, 0]
+        # A polished face has no grain to blur, but every part has an edge.
+        _, detail = _detail(
+            frame, outline[np.linspace(0, len(outline), _PATCHES, endpoint=False).astype(int)]
+        )
+        # Unlike the part's own level, its contrast with the belt is hardly changed by a large defect.
+        contrast = np.sqrt(np.sort(detail)[_PATCHES // 2 :].mean()) / found.contrast
+        signature = _rim(pyramid, outline.astype(np.float32), found.belt_level)
         misshapen = cv2.countNonZero(placement.deviation) > 0.1 * found.area
     else:
+        fine, detail = _detail(frame, _spread_over(part))
+        contrast = np.sqrt(np.median(detail)) / level
         signature = _grain(fine)
     return Measured(
         level=float(np.log(level)),
         saturation=float(clipped.sum() / max(clipped.size, 1)),
-        sharpness=sharpness / 2 - float(np.log(level)),
+        sharpness=float(np.log(contrast)),
         signature=signature,
         misshapen=misshapen,
     )
@@ -97,10 +104,10 @@ def _grain(fine: Floats) -> Floats:
     dx, dy = cv2.Sobel(fine, -1, 1, 0), cv2.Sobel(fine, -1, 0, 1)
     total = _power(dx) + _power(dy)
     values = [(_power(dx) - _power(dy)) / total, (_power(dx + dy) - _power(dx - dy)) / (2 * total)]
-    return np.asarray(np.median(values, axis=1)[None])
+    return np.asarray(np.median(values, axis=1)[None] * _GRAIN_WEIGHT)
 
 
-def _rim(pyramid: Pyramid, outline: Floats, level: float) -> Floats:
+def _rim(pyramid: Pyramid, outline: Floats, belt_level: float) -> Floats:
     """Brightness across the part's edge, for each way that the edge faces: shadow, chamfer and highlight."""
     at = np.linspace(0, len(outline), _RAYS, endpoint=False).astype(int)
     along = outline[(at + 5) % len(outline)] - outline[(at - 5) % len(outline)]
@@ -112,7 +119,7 @@ def _rim(pyramid: Pyramid, outline: Floats, level: float) -> Floats:
             start[:, [axis]] + turn(facing)[:, None] * depths for axis, turn in enumerate((np.cos, np.sin))
         )
         rays = cv2.remap(pyramid.level(2), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        return np.log(to_grey(rays).astype(np.float32) / level + 0.1)
+        return np.log((to_grey(rays).astype(np.float32) + _DARK_DN) / (belt_level + _DARK_DN))
 
     # The outline is known to a cell, and a highlight moves by no more. Find the edge itself on each ray.
     near = np.arange(-_SEARCH, _SEARCH + 1, dtype=np.float32)
@@ -121,9 +128,13 @@ def _rim(pyramid: Pyramid, outline: Floats, level: float) -> Floats:
     rays = cv2.GaussianBlur(
         sampled(edge[:, None] + np.arange(-_OUTSIDE, _INSIDE, dtype=np.float32)), (3, 1), 0
     )
-    # Measured against the face beside it, a chamfer reads the same under a stain.
-    rays[:, _OUTSIDE:] -= rays[:, -4:].mean(axis=1, keepdims=True)
+    face = rays[:, -4:].mean(axis=1)
+    rays[:, _OUTSIDE:] -= face[:, None]
     sector = np.rint(facing * SECTORS / (2 * np.pi)).astype(int) % SECTORS
+    # No lamp darkens one stretch of an even face. A stain does, and its rays are left out.
+    stained = np.abs(face - np.median(face)) > _UNEVEN
+    if stained.mean() < 1 / 3:
+        sector[stained] = -1
     signature = np.full((SECTORS, rays.shape[1]), np.nan, np.float32)
     for side in range(SECTORS):
         if len(ranked := np.sort(rays[sector == side], axis=0)) >= _LEAST_RAYS:

@@ -15,6 +15,7 @@ from tilewatch.vision.spec import Backdrop, Box
 
 MARGIN_CELLS = 5
 _MARGIN = np.ones((2 * MARGIN_CELLS + 1,) * 2, np.uint8)
+_CLEARANCE = np.ones((3, 3), np.uint8)
 
 
 class Outline(NamedTuple):
@@ -46,6 +47,8 @@ class Placement:
     silhouette: Silhouette | None = None
     deviation: Pixels | None = None
     """Cells with material where good parts have none, or the reverse."""
+    open_belt: Pixels | None = None
+    """Cells well clear of the part, where good parts also show the belt."""
 
 
 class Locator:
@@ -73,7 +76,8 @@ class Locator:
         # The taught body counts too, so that a defect as grey as the belt is not taken for belt.
         scored = cv2.dilate(cv2.bitwise_or(silhouette.filled, body), _MARGIN) & watched
         deviation = (material & ~ever | always & ~material) & watched
-        return Placement(pose, scored, ignored, silhouette, deviation)
+        open_belt = cv2.erode(~(material | ever | body & ~silhouette.filled), _CLEARANCE)
+        return Placement(pose, scored, ignored, silhouette, deviation, open_belt)
 
     def _watched(self, shape: tuple[int, ...]) -> Pixels:
         watched = np.full(shape, 255, np.uint8)

@@ -109,7 +109,7 @@ class Looks:
         excess = whole.restoration_error(self._memory, codes) - self._usual_error
         if self._defect_head is not None:
             excess += whole.likeness_to_defects(codes, self._defect_head)
-        whole_map = whole.on_frame(whole.smoothed(excess, scored), placement, view)
+        whole_map = whole.on_frame(whole.smoothed(excess, scored, view), placement, view)
         evidence: dict[Look, Evidence] = {"whole": Evidence.of(whole_map, placement.scored)}
         if placement.deviation is not None:
             evidence["outline"] = Evidence.of(outline_map(placement.deviation), placement.scored)

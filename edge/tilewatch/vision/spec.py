@@ -50,6 +50,8 @@ class View(Spec):
     frame_px_per_px: PositiveFloat
     place_weight: float = Field(default=0, ge=0)
     """Crossing the view counts as this many typical differences in appearance."""
+    baseline_share: float = Field(default=0, ge=0, le=0.5)
+    """This much of a frame's median error is put down to its finish. The rest still shows wrong material."""
 
 
 class Scale(Spec):

@@ -18,6 +18,7 @@ SMOOTHING_CODES = 1.75
 MEMORY_LIFT = 0.75
 """Added inside the memory graph, to keep its answers above zero."""
 _STANDARD_LEVEL = 110
+_DUST_PX = 24
 
 
 def in_view(cells: Pixels, pose: Pose, view: View, stride: int = STRIDE) -> Pixels:
@@ -28,8 +29,13 @@ def in_view(cells: Pixels, pose: Pose, view: View, stride: int = STRIDE) -> Pixe
 
 
 def view_of(pyramid: Pyramid, placement: Placement, view: View) -> tuple[Pixels, Pixels]:
-    """The view with its ignored regions blanked, and which of its codes are scored."""
+    """The view with the belt swept of dust and ignored regions blanked, and which of its codes are scored."""
     pixels = take_view(pyramid, placement.pose, view)
+    speck = round(_DUST_PX / view.frame_px_per_px) | 1
+    if placement.open_belt is not None and speck > 1:
+        square = np.ones((speck, speck), np.uint8)
+        swept = cv2.morphologyEx(cv2.morphologyEx(pixels, cv2.MORPH_OPEN, square), cv2.MORPH_CLOSE, square)
+        cv2.copyTo(swept, in_view(placement.open_belt, placement.pose, view, stride=1).view(np.uint8), pixels)
     if placement.ignored is not None:
         pixels[in_view(placement.ignored, placement.pose, view, stride=1)] = 128
     return pixels, in_view(placement.scored, placement.pose, view)
@@ -70,7 +76,9 @@ def likeness_to_defects(codes: Floats, head: Floats) -> Floats:
     return np.asarray(np.maximum(codes @ head[:-1] + head[-1], 0))
 
 
-def smoothed(excess: Floats, scored: Pixels) -> Floats:
+def smoothed(excess: Floats, scored: Pixels, view: View) -> Floats:
+    if view.baseline_share:
+        excess = excess - view.baseline_share * np.median(excess[scored])
     return cv2.GaussianBlur(excess * scored, (0, 0), SMOOTHING_CODES, borderType=cv2.BORDER_CONSTANT)
 
 

@@ -1,5 +1,6 @@
 """Training batches for the tile network: augmented crops, most with painted defects."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,13 +11,15 @@ from tilewatch.records import CELL_PX, Floats, Pixels
 from tilewatch.vision.pyramid import to_grey
 from tilewatch.vision.tiling import CROP_PX, RIM_PX
 from tilewatch_training.learning.augmentation import Augmenter
-from tilewatch_training.learning.painting import paint
+from tilewatch_training.learning.painting import paint, paint_edge
 from tilewatch_training.learning.patches import BELT, DEFECT, PART, PATCH_PX, UNKNOWN, Patches
 
 BATCH = 16
 _HARD, _REAL = 4, 2
 """How many crops of a batch come from those patches, when there are any."""
 _DUST_BOLDNESS = 12
+_EDGE_DEFECTS = 0.3
+"""The share of the crops with an edge that get a burr or a notch on it."""
 _CELL = np.ones((CELL_PX, CELL_PX), np.uint8)
 
 
@@ -64,16 +67,26 @@ class Batches:
         _add_dust(clean, on_belt, rng)
         crop, touched = clean.copy(), guide == DEFECT
         defective = _weighted(touched)
-        paintable = np.argwhere(guide == PART)
-        for _ in range(rng.integers(4) if len(paintable) and patches is not self.real else 0):
-            x, y = _point_in(paintable, rng)
-            if on_belt[y, x]:
-                continue
-            plainness = _cell_centres(cv2.dilate(paint(crop, x, y, boldness, rng), _CELL))
-            defective = np.maximum(defective, _weighted((plainness >= 1) & (guide > BELT)))
-            touched |= plainness > 0.3
+        for painted in () if patches is self.real else _paint_defects(crop, guide, on_belt, boldness, rng):
+            defective = np.maximum(defective, _weighted((painted >= 1) & (guide != UNKNOWN)))
+            touched |= painted > 0.3
         good = (cv2.dilate(touched.view(np.uint8), np.ones((3, 3), np.uint8)) == 0) & (guide != UNKNOWN)
         return Batch(np.rint(crop), clean, defective, good.astype(np.float32))
+
+
+def _paint_defects(
+    crop: Floats, guide: Pixels, on_belt: Pixels, boldness: float, rng: np.random.Generator
+) -> Iterator[Floats]:
+    """Paints a few defects in place, and yields how plainly each one shows in every cell."""
+    if on_belt.any() and rng.random() < _EDGE_DEFECTS:
+        yield _cell_centres(cv2.dilate(paint_edge(crop, on_belt, rng), _CELL))
+    paintable = np.argwhere(guide == PART)
+    for _ in range(rng.integers(4) if len(paintable) else 0):
+        x, y = _point_in(paintable, rng)
+        if not on_belt[y, x]:
+            plainness = _cell_centres(cv2.dilate(paint(crop, x, y, boldness, rng), _CELL))
+            # What runs on over the belt could as well be dust, so it counts neither way.
+            yield np.where(guide > BELT, plainness, np.minimum(plainness, 0.5))
 
 
 def _belt_pixels(crop: Floats, surely_belt: Pixels) -> Pixels:

@@ -42,7 +42,7 @@ def _teach(condition: Condition, group: list[Measured]) -> TaughtLight:
         for name in ("level", "saturation", "sharpness")
     )
     most_saturated = 2 * saturations.max() + 0.03
-    blur = float(np.median(sharpness) - sharpness.min()) + max(0.2, 2.5 * sharpness.std())
+    blur = float(np.median(sharpness) - sharpness.min()) + max(0.25, 2.5 * sharpness.std())
     signatures = np.array([measured.signature for measured in group])
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # A side may be NaN throughout.
         usual, spread = np.nanmean(signatures, axis=0), np.nanstd(signatures, axis=0) + _SPREAD_FLOOR

@@ -77,6 +77,7 @@ _SHAPES = (
     _Shape(_confetti, share=0.05, reach=40, displaced=0.1, least_contrast=3.0),
 )
 _SHARES = list(itertools.accumulate(shape.share for shape in _SHAPES[:-1]))
+_PLAIN_EDGE_DN = 30
 _RING = np.exp(2j * np.pi * np.arange(12) / 12)
 
 
@@ -92,6 +93,29 @@ def paint(crop: Floats, x: int, y: int, boldness: float, rng: Generator) -> Floa
     plainness = np.zeros(crop.shape[:2], np.float32)
     plainness[around] = _paint_shape(crop[around], x - left, y - top, shape, boldness, rng)
     return plainness
+
+
+def paint_edge(crop: Floats, on_belt: Pixels, rng: Generator) -> Floats:
+    """Let the part grow a burr over the belt, or the belt bite a notch out of it. Returns as `paint` does.
+
+    Unlike dust, both have exactly the tone of the side that they grow from.
+    """
+    source = on_belt if rng.random() < 0.3 else 1 - on_belt
+    edge = np.flatnonzero(cv2.morphologyEx(source, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
+    if not len(edge):
+        return np.zeros(on_belt.shape, np.float32)
+    y, x = divmod(int(edge[rng.integers(len(edge))]), crop.shape[1])
+    near = np.s_[max(0, y - 7) : y + 8, max(0, x - 7) : x + 8]
+    own = cv2.erode(source, np.ones((7, 7), np.uint8))[near] > 0
+    canvas = np.zeros(on_belt.shape, np.uint8)
+    _lump(canvas, np.array([x, y]), rng, _log_uniform(rng, 5, 14), 0.2)
+    alpha = cv2.GaussianBlur(canvas / np.float32(255), (5, 5), 0.7) * own.any()
+    tone = crop[near][own].sum(axis=0) / max(1, int(own.sum()))
+    change = (
+        np.atleast_3d(tone - crop) * (alpha * cv2.dilate(1 - source, np.ones((7, 7), np.uint8)))[..., None]
+    )
+    crop += change.reshape(crop.shape)
+    return np.asarray(np.abs(change).max(axis=2) * (1 - source) / _PLAIN_EDGE_DN)
 
 
 def _paint_shape(crop: Floats, x: int, y: int, shape: _Shape, boldness: float, rng: Generator) -> Floats:

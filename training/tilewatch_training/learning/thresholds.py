@@ -17,6 +17,8 @@ Well below its threshold the tile look reads only grain, so there it yields to t
 """
 _SHARE_OF_RATE = {"whole": 0.3, "tile": 0.7}
 """The faintest defects are the tile look's, so it may use most of the false rejects."""
+_LEAST_MARGIN = {"whole": 0.14, "tile": 0.0}
+"""Room for a speck of dust against the edge, which a few clean frames do not show."""
 _DRAWS = 400_000
 _STRAY_RATE = 0.001
 
@@ -73,6 +75,7 @@ def set_scales(
         threshold = max(
             scores.mean() + reach(len(scores), own_rate) * deviation, np.quantile(scores, 1 - own_rate)
         )
+        threshold = max(threshold, np.median(scores) + _LEAST_MARGIN[look])
         scales[look] = Scale(threshold=threshold, unit=(threshold - np.median(scores)) / _STEEPNESS[look])
     return scales
 

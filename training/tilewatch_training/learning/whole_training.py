@@ -54,9 +54,13 @@ def fit_whole_look(
 ) -> WholeLook:
     """Every code of a relabelled frame may enter the memory. Of the other frames, a sample may."""
     views, scored = prepared.views, prepared.views_scored
-    # A feature in the wrong place is a fault, unless turned pictures count as good.
+    material = not prepared.settled.backdrop and _has_no_layout(views[:48])
     spec = prepared.settled.view.model_copy(
-        update={"place_weight": 0.0 if augmenter.turns_and_flips else _PLACE_WEIGHT}
+        update={
+            # A feature in the wrong place is a fault, unless turned pictures count as good.
+            "place_weight": 0.0 if augmenter.turns_and_flips else _PLACE_WEIGHT,
+            "baseline_share": 0.5 if material else 0.0,
+        }
     )
     rng = np.random.default_rng(seed)
     count = max(len(views) * (4 if augmenter.moves else 1), _ENOUGH_VIEWS)
@@ -77,7 +81,7 @@ def fit_whole_look(
 
     some = [picture(number) for number in rng.permutation(count)[:48]]
     examples = _with_blots([view for view, _ in some[:12]], rng)
-    encoder = _fit_encoder(some, examples, weights)
+    encoder = _fit_encoder(some, examples, weights, whitening=1.0 if material else 0.5)
     groups = list(in_parallel("Learning the whole part", codes_of, range(count)))
     candidates = np.concatenate(groups)
     chosen = coreset(candidates, PROTOTYPES, rng)
@@ -92,12 +96,19 @@ def fit_whole_look(
         view, mask = picture(number)
         codes = whole.encode(encoder.graph, view, spec)
         error = pairwise_distances_argmin_min(codes.reshape(-1, DEPTH), prototypes[owners != number])[1]
-        return float(whole.smoothed(error.reshape(mask.shape) - usual_error, mask).max())
+        return float(whole.smoothed(error.reshape(mask.shape) - usual_error, mask, spec).max())
 
     # An odd frame shows in how many prototypes it took to cover it.
     odd = [number for number, _ in Counter(owners.tolist()).most_common(_ODD_FRAMES)]
     oddness = {prepared.split.fit[number]: peak_among_others(number) for number in odd}
     return WholeLook(spec, encoder, memory, usual_error, good_codes.reshape(-1, DEPTH), oddness)
+
+
+def _has_no_layout(views: Pixels) -> bool:
+    """Whether the pictures have little in common at the same place, as with a sheet or a web."""
+    pixels = views.astype(np.float32)
+    pixels -= pixels.mean(axis=(1, 2), keepdims=True)
+    return bool(pixels.mean(axis=0).var() < 0.25 * pixels.var())
 
 
 def fit_defect_head(look: WholeLook, defect_codes: Floats) -> Floats:
@@ -142,7 +153,9 @@ def _doubled(x: Any) -> Any:
     return keras.layers.UpSampling2D(2, interpolation="bilinear")(x)
 
 
-def _fit_encoder(pictures: list[Picture], examples: list[Pixels], weights: Weights) -> Exported:
+def _fit_encoder(
+    pictures: list[Picture], examples: list[Pixels], weights: Weights, whitening: float
+) -> Exported:
     """The bottleneck is the best linear one, found in closed form: the features' principal components."""
     shape = np.atleast_3d(examples[0]).shape
     image = keras.Input(shape)
@@ -155,8 +168,8 @@ def _fit_encoder(pictures: list[Picture], examples: list[Pixels], weights: Weigh
     mean = features.mean(axis=0)
     variances, axes = np.linalg.eigh(np.cov(features, rowvar=False))
     variances, axes = variances[-(DEPTH - 2) :], axes[:, -(DEPTH - 2) :]
-    # Halfway to whitening: faint directions count for more, without their noise taking over.
-    gains = (variances + 0.02 * variances.mean() + 1e-9) ** -0.25
+    # On plain material the strong directions are only grain. On a part they are its features.
+    gains = (variances + 0.02 * variances.mean() + 1e-9) ** (-whitening / 2)
     projection = np.pad(axes * gains / np.sqrt((variances * gains**2).sum() + 1e-9), ((0, 0), (0, 2)))
 
     def projected(x: Any, rows: slice) -> Any:

@@ -24,7 +24,7 @@ def expose(
     for strip in grid.strips(canvas.shape):
         rows = strip[0]
         top = max(rows.start - halo, 0)
-        blurred = cv2.sepFilter2D(canvas[top : rows.stop + halo], -1, kernel * gain, kernel)
+        blurred = cv2.sepFilter2D(canvas[top : rows.stop + halo], -1, kernel * float(gain), kernel)
         signal = np.asarray(blurred[rows.start - top : rows.stop - top], np.float32)
         if tints:
             pixels[rows] = cv2.merge([_read_out(signal * grid.upsample(t, strip), rng) for t in tints])
