@@ -1,8 +1,16 @@
 """One picture of a data set, whatever layout it came from."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from tilewatch.errors import ImageError
+from tilewatch.images import read_image
+from tilewatch.records import Pixels
 
 
 class Condition(NamedTuple):
@@ -13,6 +21,9 @@ class Condition(NamedTuple):
     level: float | None = None
 
 
+_UNRECORDED = Condition()
+
+
 @dataclass(frozen=True)
 class Sample:
     path: Path
@@ -20,10 +31,41 @@ class Sample:
     """The physical part. Frames of one part never fall on both sides of a split."""
     defective: bool = False
     defect_type: str | None = None
-    condition: Condition = Condition()
+    condition: Condition = _UNRECORDED
     mask: Path | None = None
     """An image whose values over 127 mark the defect."""
     boxes: tuple[tuple[int, int, int, int], ...] = ()
     """Defects as x, y, width and height in frame pixels."""
     relabelled: bool = False
     """An operator labelled this frame on the line, so it never sets the threshold."""
+
+
+def file_hash(sample: Sample) -> str:
+    """What a model remembers a training frame by. Empty if the file cannot be read: decoding will name it."""
+    try:
+        with sample.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError:
+        return ""
+
+
+def truth_of(sample: Sample, shape: tuple[int, ...] | None) -> Pixels | None:
+    """True on the defect, in the frame's shape: from the mask, else from the boxes. None with neither."""
+    if sample.mask:
+        mask = np.atleast_3d(read_image(sample.mask)).max(axis=2)
+        if shape and abs(mask.shape[1] / mask.shape[0] * shape[0] / shape[1] - 1) > 0.05:
+            raise ImageError(
+                f"The mask {sample.mask} has another shape than its frame. Draw it on that frame."
+            )
+        if shape and mask.shape != shape:
+            mask = cv2.resize(mask, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        truth: Pixels = mask > 127
+        if not truth.any():
+            raise ImageError(f"The mask {sample.mask} marks nothing. Paint the defect with values over 127.")
+        return truth
+    if not (sample.boxes and shape):
+        return None
+    truth = np.zeros(shape, bool)
+    for x, y, width, height in sample.boxes:
+        truth[y : y + height, x : x + width] = True
+    return truth

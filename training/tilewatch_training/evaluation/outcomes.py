@@ -1,24 +1,17 @@
 """What a model made of one labelled frame, set against the truth."""
 
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Self
-
-import cv2
-import numpy as np
 
 from tilewatch.errors import ImageError
 from tilewatch.images import read_image
 from tilewatch.records import Pixels, Reason, Result, Verdict
 from tilewatch.vision.inspector import Inspector
-from tilewatch_training.samples import Sample
+from tilewatch_training.samples import Sample, truth_of
 
 UNTYPED = "untyped"
 
 _GUARD_REASONS = (Reason.EXPOSURE, Reason.LIGHTING, Reason.FOCUS)
-_READ_AHEAD = 2
 
 
 @dataclass(frozen=True)
@@ -70,8 +63,8 @@ class LabelledFrame:
         try:
             pixels = read_image(sample.path)
         except ImageError as error:
-            return cls(sample, None, _truth(sample, None), str(error))
-        return cls(sample, pixels, _truth(sample, pixels.shape[:2]))
+            return cls(sample, None, truth_of(sample, None), str(error))
+        return cls(sample, pixels, truth_of(sample, pixels.shape[:2]))
 
     def inspect(self, inspector: Inspector) -> tuple[Outcome, Result]:
         if self.pixels is None:
@@ -84,33 +77,3 @@ class LabelledFrame:
         return Outcome(
             self.sample, result.verdict, result.reason, result.score, result.detail, located
         ), result
-
-
-def read_frames(samples: Sequence[Sample]) -> Iterator[LabelledFrame]:
-    """Frames in order. The next few are decoded meanwhile, and no more than those are ever held."""
-    with ThreadPoolExecutor(_READ_AHEAD) as pool:
-        pending: deque[Future[LabelledFrame]] = deque()
-        for sample in samples:
-            pending.append(pool.submit(LabelledFrame.read, sample))
-            if len(pending) > _READ_AHEAD:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-
-
-def _truth(sample: Sample, shape: tuple[int, ...] | None) -> Pixels | None:
-    if sample.mask:
-        mask = read_image(sample.mask)
-        mask = mask.max(axis=2) if mask.ndim == 3 else mask
-        if shape and mask.shape != shape:
-            mask = cv2.resize(mask, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        truth: Pixels = mask > 127
-        if not truth.any():
-            raise ImageError(f"The mask {sample.mask} marks nothing. Paint the defect with values over 127.")
-        return truth
-    if not (sample.boxes and shape):
-        return None
-    truth = np.zeros(shape, bool)
-    for x, y, width, height in sample.boxes:
-        truth[y : y + height, x : x + width] = True
-    return truth

@@ -1,19 +1,19 @@
 """Runs a model over labelled frames, one at a time, and gathers the figures."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from tilewatch.errors import DataError
+from tilewatch.parallel import in_order
 from tilewatch.records import ModelId, Reason, Result
 from tilewatch.vision.heatmap import upsample
 from tilewatch.vision.inspector import Inspector
 from tilewatch_training.evaluation.attention import MeanHeatmap
 from tilewatch_training.evaluation.figures import Figures
-from tilewatch_training.evaluation.outcomes import LabelledFrame, Outcome, read_frames
+from tilewatch_training.evaluation.outcomes import LabelledFrame, Outcome
 from tilewatch_training.evaluation.pixels import PixelFigures, PixelTally
-from tilewatch_training.samples import Sample
+from tilewatch_training.samples import Sample, file_hash
 
 FORMAT_VERSION = 1
 
@@ -82,7 +82,7 @@ def evaluate(
 ) -> Evaluation:
     """Frames that the model has learned from are recognised by their bytes, and left out."""
     learned = set(inspector.manifest.training.file_hashes)
-    seen_parts = {sample.part for sample in samples if _file_hash(sample) in learned}
+    seen_parts = {sample.part for sample in samples if file_hash(sample) in learned}
     unseen = sorted((s for s in samples if s.part not in seen_parts), key=lambda sample: sample.defective)
     if not unseen:
         raise DataError(
@@ -92,7 +92,7 @@ def evaluate(
     tally = PixelTally() if any(sample.mask for sample in unseen) else None
     heat = {False: MeanHeatmap(), True: MeanHeatmap()}
     outcomes = []
-    for frame in read_frames(unseen):
+    for frame in in_order(LabelledFrame.read, unseen):
         outcome, result = frame.inspect(inspector)
         outcomes.append(outcome)
         if frame.pixels is not None and result.heatmap is not None:
@@ -105,14 +105,6 @@ def evaluate(
     return Evaluation(
         inspector.model, outcomes, left_out, Figures.of(outcomes), pixels, heat[False], heat[True]
     )
-
-
-def _file_hash(sample: Sample) -> str | None:
-    try:
-        with sample.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    except OSError:
-        return None  # It is named and counted when it is decoded.
 
 
 def _tally_pixels(tally: PixelTally, frame: LabelledFrame, result: Result) -> None:

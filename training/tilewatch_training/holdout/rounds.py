@@ -15,9 +15,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from tilewatch.errors import DataError, TilewatchError
 from tilewatch.files import write_atomically
+from tilewatch.parallel import in_order
 from tilewatch.records import Reason
 from tilewatch.vision.inspector import Inspector
-from tilewatch_training.evaluation.outcomes import Outcome, read_frames
+from tilewatch_training.evaluation.outcomes import LabelledFrame, Outcome
 from tilewatch_training.holdout.highlights import Highlight, measure_highlight
 from tilewatch_training.holdout.splits import Round, Splits, value_on
 from tilewatch_training.quiet import silenced
@@ -122,7 +123,9 @@ def _train(samples: list[Sample], out: Path, recipe: Recipe, cache: Path) -> tup
 def _score(rounds: Sequence[Round], inspectors: Sequence[Inspector]) -> list[Scored]:
     tests = [set(round_.test) for round_ in rounds]
     scored = []
-    for frame in read_frames(list(dict.fromkeys(sample for round_ in rounds for sample in round_.test))):
+    for frame in in_order(
+        LabelledFrame.read, list(dict.fromkeys(sample for round_ in rounds for sample in round_.test))
+    ):
         highlight = None
         for round_, test, inspector in zip(rounds, tests, inspectors, strict=True):
             if frame.sample not in test:

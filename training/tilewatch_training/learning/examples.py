@@ -7,18 +7,15 @@ from contextlib import closing
 import cv2
 import numpy as np
 
-from tilewatch.errors import DataError
-from tilewatch.images import read_image
 from tilewatch.records import CELL_PX, Floats, Pixels
 from tilewatch.vision.locator import Doubt
 from tilewatch.vision.looks import Findings, Looks
 from tilewatch.vision.model_file import Model
-from tilewatch.vision.pyramid import to_grey
 from tilewatch.vision.scoring import score_map
 from tilewatch.vision.whole import STRIDE, in_view
 from tilewatch_training.learning.patches import DEFECT, UNKNOWN, Patches, cut_patches, guide_of, highest_cells
 from tilewatch_training.learning.survey import in_parallel, load_frame
-from tilewatch_training.samples import Sample
+from tilewatch_training.samples import Sample, truth_of
 
 _HARD_PATCHES = 600
 _REAL_PATCHES = 2000
@@ -51,18 +48,13 @@ def hard_patches(model: Model, samples: Sequence[Sample]) -> list[Patches]:
 
 def marked_cells(sample: Sample, shape: tuple[int, ...]) -> Pixels | None:
     """The cells that the sample's mask or boxes touch. None if it has neither."""
-    marked = np.zeros([-(-side // CELL_PX) * CELL_PX for side in shape[:2]], bool)
-    if sample.mask:
-        mask = to_grey(read_image(sample.mask))
-        if abs(mask.shape[1] / mask.shape[0] * shape[0] / shape[1] - 1) > 0.02:
-            raise DataError(
-                f"The mask {sample.mask} has another shape than its frame. Draw it on that frame."
-            )
-        marked[: shape[0], : shape[1]] = cv2.resize(mask, shape[1::-1], interpolation=cv2.INTER_NEAREST) > 127
-    for x, y, width, height in () if sample.mask else sample.boxes:
-        marked[y : y + height, x : x + width] = True
-    cells = marked.reshape(-1, CELL_PX, marked.shape[1] // CELL_PX, CELL_PX).any(axis=(1, 3))
-    return np.asarray(cells) if cells.any() else None
+    truth = truth_of(sample, shape[:2])
+    if truth is None or not truth.any():
+        return None
+    whole_cells = np.pad(truth, [(0, -side % CELL_PX) for side in truth.shape])
+    return np.asarray(
+        whole_cells.reshape(-1, CELL_PX, whole_cells.shape[1] // CELL_PX, CELL_PX).any(axis=(1, 3))
+    )
 
 
 def defect_cells(model: Model, sample: Sample, found: Findings) -> tuple[Pixels, Pixels]:

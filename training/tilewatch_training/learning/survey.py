@@ -1,6 +1,5 @@
 """Reads every training frame once, to settle the preprocessing and to split the frames."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from tilewatch.records import Pixels
 from tilewatch.vision.preprocessing import FrameMismatch, conform, without_false_colour
 from tilewatch.vision.spec import Preprocessing, Spec
 from tilewatch_training.recipe import Recipe
-from tilewatch_training.samples import Sample
+from tilewatch_training.samples import Sample, file_hash, truth_of
 
 MIN_GOOD_PARTS = 8
 MIN_SIDE_PX = 32
@@ -34,22 +33,14 @@ def in_parallel(label: str, job: Callable[[Item], Answer], items: Sequence[Item]
 def distinct(samples: Sequence[Sample]) -> tuple[list[Sample], list[str]]:
     """The samples without copies, which could fall on both sides of the split, and each one's hash."""
     kept: dict[str | Path, tuple[Sample, str]] = {}
-    for sample, digest in zip(
-        samples, in_parallel("Hashing files", _file_hash, [s.path for s in samples]), strict=True
-    ):
+    for sample, digest in zip(samples, in_parallel("Hashing files", file_hash, samples), strict=True):
         other = kept.get(digest or sample.path, (sample, digest))[0]
         if other.defective != sample.defective and other.relabelled == sample.relabelled:
             raise DataError(f"{other.path} and {sample.path} are one picture with two labels. Remove one.")
         kept[digest or sample.path] = sample if sample.relabelled else other, digest
+    for sample, _ in kept.values():
+        truth_of(sample, None)  # A mask that cannot be used is named now, not minutes into the training.
     return [sample for sample, _ in kept.values()], [digest for _, digest in kept.values()]
-
-
-def _file_hash(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    except OSError:
-        return ""
 
 
 def load_frame(sample: Sample, preprocessing: Preprocessing) -> Pixels:

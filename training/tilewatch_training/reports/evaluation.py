@@ -8,11 +8,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from tilewatch.parallel import in_order
 from tilewatch.records import Floats, Pixels, Result
 from tilewatch.vision.heatmap import overlay, upsample
 from tilewatch.vision.inspector import Inspector
 from tilewatch_training.evaluation.figures import ranks
-from tilewatch_training.evaluation.outcomes import LabelledFrame, Outcome, read_frames
+from tilewatch_training.evaluation.outcomes import LabelledFrame, Outcome
 from tilewatch_training.evaluation.run import Evaluation
 from tilewatch_training.reports import charts
 from tilewatch_training.reports.page import picture_uri, render_page
@@ -72,7 +73,10 @@ def _worst(ordered: list[Outcome]) -> list[Outcome]:
 
 
 def _cases(inspector: Inspector, outcomes: Sequence[Outcome]) -> list[Case]:
-    return [_case(inspector, frame) for frame in read_frames([outcome.sample for outcome in outcomes])]
+    return [
+        _case(inspector, frame)
+        for frame in in_order(LabelledFrame.read, [outcome.sample for outcome in outcomes])
+    ]
 
 
 def _case(inspector: Inspector, frame: LabelledFrame) -> Case:
