@@ -21,7 +21,6 @@ _FORMATS = ("PNG", "BMP", "TIFF", "JPEG", "PPM")
 # We apply our own limit, with our own message, and report decoding failures ourselves.
 Image.MAX_IMAGE_PIXELS = None
 warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
 def find_images(folder: Path) -> list[Path]:

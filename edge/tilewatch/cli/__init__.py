@@ -1,5 +1,6 @@
 """The `tilewatch` program. Commands import their libraries when they run, so that `--help` is quick."""
 
+import os
 import sys
 from collections.abc import Callable
 from importlib.metadata import entry_points, version
@@ -50,6 +51,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # We name a damaged image ourselves, with the remedy. OpenCV reads this when it loads.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     try:
         build_app()(prog_name="tilewatch")
     except TilewatchError as error:
