@@ -102,7 +102,7 @@ class Result:
     score: float | None = None
     defects: tuple[Defect, ...] = ()
     lighting: dict[str, float] = field(default_factory=dict)
-    """How far `level`, `saturation`, `direction` and `focus` are from the taught light. Past ±1 is outside."""
+    """How far level, saturation, direction and focus are from the taught light. Past ±1 is outside."""
     source: str | None = None
     part: str | None = None
     seq: int | None = None

@@ -11,9 +11,9 @@ import typer
 from tilewatch.cli.cameras import cameras
 from tilewatch.cli.capture import capture
 from tilewatch.cli.check import check
+from tilewatch.cli.embed import embed
 from tilewatch.cli.examples import examples
 from tilewatch.cli.export import export
-from tilewatch.cli.embed import embed
 from tilewatch.cli.plan import plan
 from tilewatch.cli.replay import replay
 from tilewatch.cli.run import run
