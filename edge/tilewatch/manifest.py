@@ -59,6 +59,11 @@ class Row:
     relabelled: bool = False
 
 
+def never_a_formula(text: str) -> str:
+    """The text as a cell that no spreadsheet evaluates."""
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
 def plain_word(text: str) -> str:
     """A name without case or separators, so that `Not OK` and `not_ok` compare equal."""
     return re.sub(r"[\s_.-]", "", text.casefold())
@@ -102,10 +107,7 @@ def _to_cells(row: Row) -> dict[str, str]:
     texts = {"file": row.file, "part": row.part, "defect_type": row.defect_type, "mask": row.mask}
     numbers = {"elevation": row.elevation, "azimuth": row.azimuth, "level": row.level}
     return {
-        **{
-            name: "'" * (text or "").lstrip().startswith(_FORMULA_STARTS) + (text or "")
-            for name, text in texts.items()
-        },
+        **{name: never_a_formula(text or "") for name, text in texts.items()},
         **{name: "" if number is None else f"{number:.10g}" for name, number in numbers.items()},
         "label": "defective" if row.defective else "good",
         "boxes": " | ".join(" ".join(map(str, box)) for box in row.boxes),

@@ -119,7 +119,7 @@ def _rim(pyramid: Pyramid, outline: Floats, belt_level: float) -> Floats:
             start[:, [axis]] + turn(facing)[:, None] * depths for axis, turn in enumerate((np.cos, np.sin))
         )
         rays = cv2.remap(pyramid.level(2), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        return np.log((to_grey(rays).astype(np.float32) + _DARK_DN) / (belt_level + _DARK_DN))
+        return np.asarray(np.log((to_grey(rays).astype(np.float32) + _DARK_DN) / (belt_level + _DARK_DN)))
 
     # The outline is known to a cell, and a highlight moves by no more. Find the edge itself on each ray.
     near = np.arange(-_SEARCH, _SEARCH + 1, dtype=np.float32)

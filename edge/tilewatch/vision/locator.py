@@ -76,7 +76,8 @@ class Locator:
         # The taught body counts too, so that a defect as grey as the belt is not taken for belt.
         scored = cv2.dilate(cv2.bitwise_or(silhouette.filled, body), _MARGIN) & watched
         deviation = (material & ~ever | always & ~material) & watched
-        open_belt = cv2.erode(~(material | ever | body & ~silhouette.filled), _CLEARANCE)
+        taken: Pixels = material | ever | body & ~silhouette.filled
+        open_belt = cv2.erode(~taken, _CLEARANCE)
         return Placement(pose, scored, ignored, silhouette, deviation, open_belt)
 
     def _watched(self, shape: tuple[int, ...]) -> Pixels:

@@ -20,10 +20,11 @@ def without_false_colour(image: Pixels) -> Pixels:
     """Drop alpha, and reduce grey that was stored as RGB to one channel."""
     if image.ndim == 2:
         return image
-    first = image[..., 0]
     # A look at a few pixels settles nearly every colour image.
-    if image.shape[2] >= 3 and any((a[..., 1:3] != a[..., :1]).any() for a in (image[::61, ::67], image)):
-        return image[..., :3]
+    for pixels in (image[::61, ::67], image):
+        first, *others = cv2.split(pixels)[:3]
+        if any(cv2.norm(first, other, cv2.NORM_INF) for other in others):
+            return image[..., :3]
     return first
 
 
@@ -35,6 +36,7 @@ def conform(image: Pixels, spec: Preprocessing) -> Pixels:
     if image.ndim not in (2, 3) or (image.ndim == 3 and image.shape[2] not in (1, 3, 4)):
         raise FrameMismatch(f"The image has shape {image.shape}. Pass (height, width) or (height, width, 3).")
     _check_size(image, spec)
+    image = image.astype(image.dtype.newbyteorder("="), copy=False)
     if spec.channels == 1:
         image = without_false_colour(image)
     if (image.ndim == 3 and image.shape[2] > 1) != (spec.channels == 3):

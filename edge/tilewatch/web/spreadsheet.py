@@ -5,6 +5,7 @@ import io
 import time
 from collections.abc import Iterable, Iterator
 
+from tilewatch.manifest import never_a_formula
 from tilewatch.review import Record, Search
 from tilewatch.web.backend import Backend
 
@@ -43,11 +44,7 @@ def _cells(record: Record) -> list[object]:
         "model": record["model"] and record["model"]["name"],
         "total_ms": record["timings_ms"]["total"],
     }
-    return [_never_a_formula(cells[name]) for name in _HEADINGS]
-
-
-def _never_a_formula(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+    return [never_a_formula(cell) if isinstance(cell := cells[name], str) else cell for name in _HEADINGS]
 
 
 def _lines(rows: Iterable[Iterable[object]]) -> str:

@@ -11,6 +11,7 @@ from tilewatch.errors import ConfigError, ModelError
 from tilewatch.manifest import MANIFEST_NAME, Row, read_manifest
 from tilewatch.vision.inspector import Inspector
 from tilewatch_training.datasets import training_samples
+from tilewatch_training.quiet import silenced
 from tilewatch_training.recipe import Recipe
 from tilewatch_training.simulator import UM_PER_PX, Scene
 from tilewatch_training.simulator.sets import Shot, inspection_set, write_set
@@ -41,7 +42,8 @@ class Workshop:
             parts, inspection_set(self._scene, good=0, per_flaw=0, per_fault=0), "good parts to learn from"
         )
         self._say("Training on them. This takes a few minutes, and happens only once.")
-        from tilewatch_training.pipeline import train_model
+        with silenced():
+            from tilewatch_training.pipeline import train_model
 
         recipe = Recipe(um_per_px=UM_PER_PX, steps=steps or Recipe().steps)
         train_model(training_samples(parts), self.model, recipe, self.folder / "cache")
