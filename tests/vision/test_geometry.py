@@ -76,7 +76,7 @@ def test_a_hot_cell_gives_its_own_box_inside_the_frame(height, width, down, acro
 @quick
 @given(st.lists(st.floats(-20, 500, width=32), min_size=2, max_size=20))
 def test_the_map_and_the_score_agree_and_are_never_clipped(raw):
-    scale = Scale(threshold=10, unit=2)
+    scale = Scale(threshold=10, unit=2, fade=0.5)
     evidence = Evidence.of(np.array([raw], np.float32), np.ones((1, len(raw)), np.uint8))
     scores = [to_score(value, scale) for value in raw]
     assert score_map(evidence, scale)[0] == pytest.approx(scores, rel=1e-4)

@@ -1,5 +1,6 @@
 """Puts the looks on one scale, and turns their maps into a score, a heatmap and boxes."""
 
+import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -29,17 +30,16 @@ class Evidence:
 
 def to_score(raw: float, scale: Scale) -> float:
     """1 at the threshold, linear above it, and never negative."""
-    excess = (raw - scale.threshold) / scale.unit
-    return 1 + excess if excess > 0 else float(np.exp(excess))
+    excess = raw - scale.threshold
+    return 1 + excess / scale.unit if excess > 0 else math.exp(excess / scale.fade)
 
 
 def score_map(evidence: Evidence, scale: Scale) -> Floats:
     """`to_score` for every cell, and 0 outside the mask."""
-    excess = (evidence.raw - np.float32(scale.threshold)) * np.float32(1 / scale.unit)
+    excess = evidence.raw - np.float32(scale.threshold)
+    scores = cv2.exp(np.minimum(excess, 0) * np.float32(1 / scale.fade))
     if evidence.peak > scale.threshold:
-        scores = np.exp(np.minimum(excess, 0)) + np.maximum(excess, 0)
-    else:
-        scores = cv2.exp(excess, dst=excess)
+        scores = scores + np.maximum(excess, 0) * np.float32(1 / scale.unit)
     return cv2.copyTo(scores, evidence.mask)
 
 

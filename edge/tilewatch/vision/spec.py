@@ -60,7 +60,9 @@ class Scale(Spec):
     threshold: float
     """The highest raw score that passes."""
     unit: PositiveFloat
-    """Each unit above the threshold adds 1 to the score, and each unit below divides it by e."""
+    """Each unit above the threshold adds 1 to the score."""
+    fade: PositiveFloat
+    """Each fade below the threshold divides the score by e."""
 
 
 class TaughtLight(Spec):

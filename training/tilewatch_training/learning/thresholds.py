@@ -10,11 +10,9 @@ from tilewatch.vision.spec import Look, Scale
 
 _OUTLINE_CELLS = 1.5
 """The outline is known to a cell, and that is its margin."""
-_STEEPNESS = {"whole": 1, "tile": 3}
-"""Units from a typical good frame to the threshold.
-
-Well below its threshold the tile look reads only grain, so there it yields to the whole-part look.
-"""
+_RESERVE = {"whole": 1, "tile": 3}
+"""Near its threshold the tile look may be reading only grain or a speck. So its score rises this much more
+slowly above it and fades this much faster below, and leaves the ranking of such frames to the other look."""
 _SHARE_OF_RATE = {"whole": 0.3, "tile": 0.7}
 """The faintest defects are the tile look's, so it may use most of the false rejects."""
 _LEAST_MARGIN = {"whole": 0.14, "tile": 0.0}
@@ -68,15 +66,18 @@ def set_scales(
         if look == "outline":
             # Depths come in whole cells and are mostly zero, so no tail can be fitted to them.
             threshold = max(1, scores.max()) + _OUTLINE_CELLS
-            scales[look] = Scale(threshold=threshold, unit=1)
+            scales[look] = Scale(threshold=threshold, unit=1, fade=1)
             continue
         own_rate = rate * _SHARE_OF_RATE[look]
         deviation = max(float(spread(scores)), resolutions[look])
         threshold = max(
             scores.mean() + reach(len(scores), own_rate) * deviation, np.quantile(scores, 1 - own_rate)
         )
-        threshold = max(threshold, np.median(scores) + _LEAST_MARGIN[look])
-        scales[look] = Scale(threshold=threshold, unit=(threshold - np.median(scores)) / _STEEPNESS[look])
+        typical = np.median(scores)
+        margin = max(threshold - typical, _LEAST_MARGIN[look])
+        scales[look] = Scale(
+            threshold=typical + margin, unit=margin * _RESERVE[look], fade=margin / _RESERVE[look]
+        )
     return scales
 
 
