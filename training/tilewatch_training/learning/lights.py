@@ -48,7 +48,9 @@ def _teach(condition: Condition, group: list[Measured]) -> TaughtLight:
         usual, spread = np.nanmean(signatures, axis=0), np.nanstd(signatures, axis=0) + _SPREAD_FLOOR
     spread[np.isnan(signatures).mean(axis=0) > 0.3] = _ABSENT
     usual = np.nan_to_num(usual)
-    limit = max(2.0, 1.75 * direction_deviation(signatures, usual, spread).max())
+    # With no belt there is no rim, and a misplaced part moves the grain too. It must stay a defect.
+    margin = 1.75 if len(usual) > 1 else 2.5
+    limit = max(2.0, margin * direction_deviation(signatures, usual, spread).max())
     return TaughtLight(
         name=", ".join(
             f"{axis} {value:g}" for axis, value in condition._asdict().items() if value is not None
