@@ -27,7 +27,17 @@ def train(design, folder, typed_examples=0):
     shots = [replace(shot, name=shot.name.replace("test/", "train/"), split="train") for shot in shots]
     sets.write_set(folder / "set", shots, suffix=".bmp")
     model = folder / f"{design}.tw"
-    tilewatch("train", folder / "set", "--out", model, "--cache", folder / "cache")
+    (folder / "recipe.yaml").write_text("learn_defects: true")
+    tilewatch(
+        "train",
+        folder / "set",
+        "--out",
+        model,
+        "--cache",
+        folder / "cache",
+        "--config",
+        folder / "recipe.yaml",
+    )
     return model
 
 

@@ -73,6 +73,16 @@ def test_a_hot_cell_gives_its_own_box_inside_the_frame(height, width, down, acro
     assert (peak[0] // 8, peak[1] // 8) == (y // 8, x // 8)
 
 
+def test_a_broad_box_never_swallows_a_sharp_one():
+    tile, whole = np.zeros((2, 64, 64), np.float32)
+    tile[10, 10] = tile[34, 34] = 2
+    whole[4:17, 4:17], whole[30:60, 30:60] = 5, 3
+    found = [
+        (d.look, d.x, d.width, d.score) for d in find_defects({"whole": whole, "tile": tile}, (512, 512))
+    ]
+    assert found == [("tile", 80, 8, 5), ("whole", 240, 240, 3), ("tile", 272, 8, 2)]
+
+
 @quick
 @given(st.lists(st.floats(-20, 500, width=32), min_size=2, max_size=20))
 def test_the_map_and_the_score_agree_and_are_never_clipped(raw):

@@ -10,6 +10,8 @@ from tilewatch.records import CELL_PX, Defect, Floats, Pixels
 from tilewatch.vision.spec import Look, Scale
 
 MAX_DEFECTS = 50
+_SHARPEST_FIRST: tuple[Look, ...] = ("tile", "outline", "whole")
+_SLACK_PX = 2 * CELL_PX
 _JOIN = np.ones((3, 3), np.uint8)
 
 
@@ -44,13 +46,20 @@ def score_map(evidence: Evidence, scale: Scale) -> Floats:
 
 
 def find_defects(maps: dict[Look, Floats], frame_shape: tuple[int, ...]) -> list[Defect]:
-    """Boxes around the cells over the threshold, worst first. What several looks see is listed once."""
-    found = [defect for look, scores in maps.items() for defect in _boxes(scores, look, frame_shape)]
+    """Boxes around the cells over the threshold, worst first.
+
+    What several looks see is listed once: with the sharpest look's box, and the highest score.
+    """
     kept: list[Defect] = []
-    for defect in sorted(found, key=lambda d: -d.score):
-        if not any(other.look != defect.look and _centre_in(defect, other) for other in kept):
-            kept.append(defect)
-    return kept[:MAX_DEFECTS]
+    for look in (look for look in _SHARPEST_FIRST if look in maps):
+        sharper = len(kept)
+        for defect in _boxes(maps[look], look, frame_shape):
+            same = next((n for n in range(sharper) if _centre_in(defect, kept[n])), None)
+            if same is None:
+                kept.append(defect)
+            else:
+                kept[same] = replace(kept[same], score=max(kept[same].score, defect.score))
+    return sorted(kept, key=lambda defect: -defect.score)[:MAX_DEFECTS]
 
 
 def _boxes(scores: Floats, look: Look, frame_shape: tuple[int, ...]) -> list[Defect]:
@@ -72,8 +81,8 @@ def _boxes(scores: Floats, look: Look, frame_shape: tuple[int, ...]) -> list[Def
 
 def _centre_in(inner: Defect, outer: Defect) -> bool:
     return (
-        0 <= inner.x + inner.width / 2 - outer.x <= outer.width
-        and 0 <= inner.y + inner.height / 2 - outer.y <= outer.height
+        -_SLACK_PX <= inner.x + inner.width / 2 - outer.x <= outer.width + _SLACK_PX
+        and -_SLACK_PX <= inner.y + inner.height / 2 - outer.y <= outer.height + _SLACK_PX
     )
 
 
