@@ -88,10 +88,12 @@ def inspection_ms(model, frame, threads=None, rounds=40):
 
 def inspect(bench):
     model, colour_model = bench.model(), bench.quick_model(rgb=True)
-    frame = render(bench.scene(seed=2)).pixels
-    every, one = inspection_ms(model, frame), inspection_ms(model, frame, threads=1)
+    grey, rgb = (render(bench.scene(rgb=rgb, seed=2)).pixels for rgb in (False, True))
+    # They take turns, so that a slow spell of the machine falls on all three.
+    trials = (model, grey), (model, grey, 1), (colour_model, rgb)
+    turns = [[inspection_ms(*trial) for trial in trials] for _ in range(7)]
+    every, one, colour = map(statistics.median, zip(*turns, strict=True))
     print(f"mono: {every:.1f} ms on {usable_cores()} cores, {one / every:.2f} times as fast as on one")
-    colour = inspection_ms(colour_model, render(bench.scene(rgb=True, seed=2)).pixels)
     print(f"RGB: {colour:.1f} ms, {colour / every:.2f} times mono")
 
 

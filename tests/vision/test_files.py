@@ -132,14 +132,20 @@ def test_the_graphs_are_int8_throughout_and_xnnpack_takes_those_of_every_frame(s
 
     for name, graph in read_model(small_model).graphs.items():
         interpreter = Interpreter(model_content=graph.content, num_threads=1)
-        assert {t["dtype"] for t in interpreter.get_tensor_details()} <= {np.int8, np.uint8, np.int32}
+        assert {t["dtype"] for t in interpreter.get_tensor_details()} <= {np.int8, np.int32}
         interpreter.allocate_tensors()
         if name in ("tile", "encoder", "memory"):
             ops = interpreter._get_ops_details()
             (delegate,) = (op for op in ops if op["op_name"] == "DELEGATE")
-            as_int8 = [op["outputs"][0] for op in ops if op["op_name"] == "QUANTIZE"]
-            assert {graph.input.index, *as_int8} & set(delegate["inputs"])
+            assert graph.input.index in delegate["inputs"]
             assert list(delegate["outputs"]) == [graph.output.index]
+
+
+def test_camera_bytes_enter_a_graph_as_the_steps_of_their_grey_levels(small_model):
+    graph = read_model(small_model).graphs["bottleneck"]
+    frame = np.random.default_rng(0).integers(256, size=(200, 200), dtype=np.uint8)
+    crop = frame[: graph.input.shape[1], : graph.input.shape[2]]
+    assert np.array_equal(graph(crop), graph(graph.input.from_float((crop - 128.0) / 128)))
 
 
 def test_embed_writes_a_vector_for_each_frame_or_defect(small_model, small_set, tmp_path):

@@ -31,6 +31,7 @@ def replay(
     threads: Annotated[int | None, Option(min=1, max=256, help="Cores to use. [default: all]")] = None,
 ) -> None:
     """Inspect stored frames through the daemon's pipeline. Publishes nothing."""
+    from tilewatch.heap import keep_freed_memory
     from tilewatch.station.replay import Filter, list_jobs, replay_jobs, to_record, with_heatmaps
 
     verdicts = tuple(word.lower() for word in verdict or ())
@@ -44,6 +45,7 @@ def replay(
         raise ConfigError(f"There are no frames to replay. {remedy}.")
     if jsonl:
         _prepare_output(jsonl)
+    keep_freed_memory()
     records = []
     try:
         for job, result in replay_jobs(jobs, threads):

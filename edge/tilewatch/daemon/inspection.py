@@ -1,6 +1,5 @@
 """Inspects on a thread of its own, so that the loop can keep a deadline however long a frame takes."""
 
-import ctypes
 import queue
 import threading
 import time
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from tilewatch.daemon.handshake import Part
+from tilewatch.heap import return_freed_memory
 from tilewatch.records import Pixels, Result
 from tilewatch.vision.inspector import Inspector
 
@@ -49,7 +49,7 @@ class Inspection:
     def retire(self, inspector: Inspector) -> None:
         """Close an inspector once it is out of use."""
         self._jobs.put(inspector.close)
-        self._jobs.put(_return_freed_memory)
+        self._jobs.put(return_freed_memory)
 
     def _run(self) -> None:
         while True:
@@ -57,8 +57,3 @@ class Inspection:
 
     def _inspect(self, part: Part, pixels: Pixels, inspector: Inspector) -> None:
         self._report(Inspected(part, inspector.inspect(pixels), inspector.file_bytes))
-
-
-def _return_freed_memory() -> None:
-    """glibc would keep what each retired model has freed, in the arenas of threads that have ended."""
-    ctypes.CDLL(None).malloc_trim(0)

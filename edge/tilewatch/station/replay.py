@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tilewatch.errors import ConfigError, ImageError
 from tilewatch.images import find_images, read_image, write_image
+from tilewatch.parallel import usable_cores
 from tilewatch.records import Pixels, Reason, Result
 from tilewatch.review import Record
 from tilewatch.storage.recording import Recording, is_recording
@@ -89,7 +90,7 @@ def with_heatmaps(jobs: Sequence[Job], folder: Path) -> list[Job]:
 
 def replay_jobs(jobs: Sequence[Job], threads: int | None = None) -> Iterator[tuple[Job, Result]]:
     """In order. Files are decoded a few at once between inspections, which so keep the line's timings."""
-    batch_size = min(threads or len(os.sched_getaffinity(0)), _MAX_DECODERS)
+    batch_size = min(threads or usable_cores(), _MAX_DECODERS)
     with ThreadPoolExecutor(batch_size) as pool:
         for model, group in groupby(jobs, lambda job: job.model):
             with Inspector.load(model, threads) as inspector:

@@ -20,22 +20,19 @@ class Port:
 
     index: int
     shape: tuple[int, ...]
-    dtype: Any
     scale: float
     zero_point: int
 
     @classmethod
     def of(cls, details: dict[str, Any]) -> "Port":
         shape = tuple(int(side) for side in details["shape"])
-        return cls(details["index"], shape, details["dtype"], *details["quantization"])
+        return cls(details["index"], shape, *details["quantization"])
 
     def to_float(self, values: Pixels) -> Floats:
         return (values.astype(np.float32) - np.float32(self.zero_point)) * np.float32(self.scale)
 
     def from_float(self, values: Floats) -> Pixels:
-        limits = np.iinfo(self.dtype)
-        steps = np.clip(np.rint(values / self.scale) + self.zero_point, limits.min, limits.max)
-        return np.asarray(steps, self.dtype)
+        return np.asarray(np.clip(np.rint(values / self.scale) + self.zero_point, -128, 127), np.int8)
 
 
 class Graph:
@@ -58,12 +55,15 @@ class Graph:
 
     def warm_up(self) -> None:
         """Make this thread's interpreter now, so that its first frame is as quick as the rest."""
-        self(np.zeros(self.input.shape, self.input.dtype))
+        self(np.zeros(self.input.shape, np.int8))
 
     def __call__(self, values: Pixels) -> Pixels:
-        """Quantised values in, in any shape of the right size, and out, without the batch axis."""
+        """Camera bytes or int8 steps in, in any shape of the right size. Steps out, with no batch axis."""
         interpreter = self._interpreter()
-        interpreter.tensor(self.input.index)().reshape(values.shape)[...] = values
+        # Flipping the top bit takes 128 off a byte. As a step in the graph, that costs a third of a tile.
+        flip = np.uint8(128 if values.dtype == np.uint8 else 0)
+        tensor = interpreter.tensor(self.input.index)
+        np.bitwise_xor(values.view(np.uint8), flip, out=tensor().view(np.uint8).reshape(values.shape))
         interpreter.invoke()
         output: Pixels = interpreter.get_tensor(self.output.index)[0]
         return output

@@ -21,7 +21,7 @@ class Exported(NamedTuple):
 
 
 def scaled(pixels: Pixels) -> Floats:
-    """Grey levels as the networks see them. Quantised, this scale takes camera bytes as they are."""
+    """Grey levels as the networks see them. Quantised, one step is one grey level."""
     return (pixels.astype(np.float32) - 128) / 128
 
 
@@ -37,8 +37,7 @@ def export_int8(name: str, model: Any, examples: Sequence[Floats], takes_bytes: 
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         converter.representative_dataset = lambda: ([batch] for batch in batches)
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
-        converter.inference_input_type = tf.uint8 if takes_bytes else tf.int8
-        converter.inference_output_type = tf.int8
+        converter.inference_input_type = converter.inference_output_type = tf.int8
         graph = Graph(converter.convert())
         checked = batches[-8:]
         quantised = np.ravel([graph.floats(graph.input.from_float(batch)) for batch in checked])
@@ -46,7 +45,7 @@ def export_int8(name: str, model: Any, examples: Sequence[Floats], takes_bytes: 
         np.corrcoef(quantised, np.ravel([function(tf.constant(batch)) for batch in checked]))[0, 1]
     )
     if not agreement >= MIN_AGREEMENT or (
-        takes_bytes and (graph.input.scale, graph.input.zero_point) != (1 / 128, 128)
+        takes_bytes and (graph.input.scale, graph.input.zero_point) != (1 / 128, 0)
     ):
         raise TilewatchError(
             f"The int8 {name} graph does not follow its float model (correlation {agreement:.3f}), so no "
