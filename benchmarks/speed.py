@@ -111,7 +111,7 @@ class InThisThread:
 
 def stages(bench, rounds=50):
     frame = render(bench.scene(seed=2)).pixels
-    with mock.patch("tilewatch.vision.looks.ThreadPoolExecutor", InThisThread):
+    with mock.patch("tilewatch.parallel.ThreadPoolExecutor", InThisThread):
         inspector = Inspector.load(bench.model(), threads=1)
     with cProfile.Profile() as profile:
         for _ in range(rounds):

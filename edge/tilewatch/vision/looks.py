@@ -1,13 +1,13 @@
 """Runs every look on a frame, on all cores."""
 
 from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from tilewatch.parallel import usable_cores
+from tilewatch.parallel import single_threads, usable_cores
 from tilewatch.records import CELL_PX, Floats, Pixels
 from tilewatch.vision import whole
 from tilewatch.vision.light_measures import Measured, measure_light
@@ -65,7 +65,7 @@ class Looks:
         self._to_raw = np.append(weights, -weights.sum() * self._tile.output.zero_point)[None]
         self._usual_error = float(model.arrays["whole/usual_error"])
         self._defect_head = model.arrays.get("whole/defect_head")
-        self._threads = [ThreadPoolExecutor(1, f"look-{n}") for n in range(threads or usable_cores())]
+        self._threads = single_threads(threads or usable_cores(), "look")
         warming = [thread.submit(self._tile.warm_up) for thread in self._threads]
         warming += [self._threads[0].submit(graph.warm_up) for graph in (self._encoder, self._memory)]
         for job in warming:
