@@ -1,7 +1,7 @@
 """Fits a classifier that names defects, on the autoencoder's bottleneck vectors."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import cv2
@@ -13,11 +13,13 @@ from tilewatch.vision.embedding import Embedder
 from tilewatch.vision.looks import Findings
 from tilewatch.vision.model_file import Model
 from tilewatch.vision.scoring import find_defects, score_map
+from tilewatch.vision.tiling import CROP_PX, crop_around
 from tilewatch_training.learning.examples import defect_cells, examine
 from tilewatch_training.samples import Sample
 
 MIN_EXAMPLES = 3
 _MAX_TYPES = 64
+_LARGEST_PX = 1024
 
 
 def with_defect_types(model: Model, samples: Sequence[Sample], seed: int) -> Model:
@@ -32,11 +34,8 @@ def with_defect_types(model: Model, samples: Sequence[Sample], seed: int) -> Mod
         "Learning defect types", model, [s for s in samples if s.defect_type in types]
     ):
         defect = _example(model, sample, found)
-        # Where a defect falls on the cell grid, and how much of it the box holds, vary from part to part.
-        for dx, dy, dw, dh in rng.integers(-6, 7, (24, 4)).tolist():
-            x, y = max(0, defect.x + dx - dw // 2), max(0, defect.y + dy - dh // 2)
-            moved = replace(defect, x=x, y=y, width=defect.width + dw, height=defect.height + dh)
-            vectors.append(embedder.embed_defect(found.pixels, moved))
+        for pixels, box in _variations(found.pixels, defect, rng):
+            vectors.append(embedder.embed_defect(pixels, box))
             labels.append(sample.defect_type)
     if len(set(labels)) < 2:
         return model
@@ -51,6 +50,19 @@ def with_defect_types(model: Model, samples: Sequence[Sample], seed: int) -> Mod
         classifier = np.hstack([-classifier, classifier])
     model = replace(model, arrays=model.arrays | {"types/classifier": classifier.astype(np.float32)})
     return model.with_manifest(defect_types=tuple(map(str, fitted.classes_)))
+
+
+def _variations(pixels: Pixels, defect: Defect, rng: np.random.Generator) -> Iterator[tuple[Pixels, Defect]]:
+    """A few examples show few angles, and few places on the cell grid. A mirrored scratch is still one."""
+    side = min(max(defect.width, defect.height), _LARGEST_PX) + 2 * CROP_PX
+    crop = crop_around(pixels, defect.x + defect.width // 2, defect.y + defect.height // 2, side)
+    width, height = min(defect.width, _LARGEST_PX), min(defect.height, _LARGEST_PX)
+    for _ in range(4):
+        crop, width, height = np.rot90(crop), height, width
+        for mirrored in (crop.copy(), crop[::-1].copy()):
+            for dx, dy, dw, dh in rng.integers(-6, 7, (4, 4)).tolist():
+                w, h = max(CELL_PX, width + dw), max(CELL_PX, height + dh)
+                yield mirrored, Defect((side - w) // 2 + dx, (side - h) // 2 + dy, w, h, 0)
 
 
 def _example(model: Model, sample: Sample, found: Findings) -> Defect:
