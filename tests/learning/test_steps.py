@@ -35,6 +35,13 @@ def test_one_defective_frame_among_the_held_out_does_not_blind_a_look():
     assert clean == dirty
 
 
+def test_a_sample_that_happens_to_huddle_still_leaves_room_for_the_tail():
+    rng = np.random.default_rng(0)
+    huddled = min(rng.gumbel(9, 0.3, (100, 12)), key=spread).tolist()
+    threshold = set_scales({"tile": huddled}, {"tile": 0.12}, 0.01)["tile"].threshold
+    assert np.mean(rng.gumbel(9, 0.3, 10_000) > threshold) < 0.01
+
+
 def test_the_user_is_told_what_the_sample_proves():
     assert "under 22.1%" in what_it_proves(12, 0, 0.01)
     assert "299 further" in what_it_proves(12, 0, 0.01)

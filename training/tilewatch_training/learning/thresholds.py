@@ -17,6 +17,9 @@ _SHARE_OF_RATE = {"whole": 0.3, "tile": 0.7}
 """The faintest defects are the tile look's, so it may use most of the false rejects."""
 _LEAST_MARGIN = {"whole": 0.14, "tile": 0.0}
 """Room for a speck of dust against the edge, which a few clean frames do not show."""
+_LEAST_SPREAD = {"whole": 1, "tile": 4}
+"""In steps of the look's resolution. The tile look's tail comes from rare specks, which a dozen frames
+may all lack. Their scores then huddle together, and a threshold from them would reject one part in ten."""
 _DRAWS = 400_000
 _STRAY_RATE = 0.001
 
@@ -69,7 +72,7 @@ def set_scales(
             scales[look] = Scale(threshold=threshold, unit=1, fade=1)
             continue
         own_rate = rate * _SHARE_OF_RATE[look]
-        deviation = max(float(spread(scores)), resolutions[look])
+        deviation = max(float(spread(scores)), _LEAST_SPREAD[look] * resolutions[look])
         threshold = max(
             scores.mean() + reach(len(scores), own_rate) * deviation, np.quantile(scores, 1 - own_rate)
         )
