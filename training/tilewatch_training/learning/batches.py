@@ -11,14 +11,14 @@ from tilewatch.records import CELL_PX, Floats, Pixels
 from tilewatch.vision.pyramid import to_grey
 from tilewatch.vision.tiling import CROP_PX, RIM_PX
 from tilewatch_training.learning.augmentation import Augmenter
-from tilewatch_training.learning.painting import paint, paint_edge
+from tilewatch_training.learning.painting import SPECK, paint, paint_edge
 from tilewatch_training.learning.patches import BELT, DEFECT, PART, PATCH_PX, UNKNOWN, Patches
 
 BATCH = 16
 _HARD, _REAL = 4, 2
 """How many crops of a batch come from those patches, when there are any."""
 _DUST_BOLDNESS = 12
-_EDGE_DEFECTS = 0.3
+_EDGE_DEFECTS = 0.45
 """The share of the crops with an edge that get a burr or a notch on it."""
 _CELL = np.ones((CELL_PX, CELL_PX), np.uint8)
 
@@ -81,7 +81,7 @@ def _paint_defects(
     if on_belt.any() and rng.random() < _EDGE_DEFECTS:
         yield _cell_centres(cv2.dilate(paint_edge(crop, on_belt, rng), _CELL))
     paintable = np.argwhere(guide == PART)
-    for _ in range(rng.integers(4) if len(paintable) else 0):
+    for _ in range(rng.integers(5) if len(paintable) else 0):
         x, y = _point_in(paintable, rng)
         if not on_belt[y, x]:
             plainness = _cell_centres(cv2.dilate(paint(crop, x, y, boldness, rng), _CELL))
@@ -104,16 +104,18 @@ def _belt_pixels(crop: Floats, surely_belt: Pixels) -> Pixels:
 def _add_dust(crop: Floats, on_belt: Pixels, rng: np.random.Generator) -> None:
     """Real dust beside the part is too rare to learn from, and yet it would set the threshold.
 
-    It stops just short of the edge: what grows out of the part is a burr.
+    Only specks touch the edge, and from outside. Anything larger that grows out of the part is a burr.
     """
     if not on_belt.any():
         return
-    clear = cv2.erode(on_belt, np.ones((3, 3), np.uint8))
-    beside = np.flatnonzero(clear > cv2.erode(clear, np.ones((3 * CELL_PX,) * 2, np.uint8)))
+    touching = rng.random() < 0.5
+    clear = on_belt if touching else cv2.erode(on_belt, np.ones((5, 5), np.uint8))
+    reach = CELL_PX if touching else 3 * CELL_PX
+    beside = np.flatnonzero(clear > cv2.erode(clear, np.ones((reach, reach), np.uint8)))
     dusty = crop.copy()
     for _ in range(rng.integers(4) if len(beside) else 0):
         y, x = divmod(int(beside[rng.integers(len(beside))]), CROP_PX)
-        paint(dusty, x, y, _DUST_BOLDNESS * rng.random() + 1, rng)
+        paint(dusty, x, y, _DUST_BOLDNESS * rng.random() + 1, rng, SPECK if touching else None)
     cv2.copyTo(dusty, clear, crop)
 
 

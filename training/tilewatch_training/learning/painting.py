@@ -59,6 +59,10 @@ def _dot(canvas: Pixels, centre: Floats, rng: Generator) -> None:
     _lump(canvas, centre, rng, _log_uniform(rng, 1.8, 6), 0.1)
 
 
+def _speck(canvas: Pixels, centre: Floats, rng: Generator) -> None:
+    _lump(canvas, centre, rng, rng.uniform(2, 4.5), 0.1)
+
+
 def _blob(canvas: Pixels, centre: Floats, rng: Generator) -> None:
     _lump(canvas, centre, rng, _log_uniform(rng, 6, 30), 0.25)
 
@@ -76,18 +80,22 @@ _SHAPES = (
     _Shape(_blob, share=0.09, reach=64, displaced=0.5, least_contrast=2.5),
     _Shape(_confetti, share=0.05, reach=40, displaced=0.1, least_contrast=3.0),
 )
+SPECK = _Shape(_speck, share=0, reach=16, displaced=0, least_contrast=2.0)
+"""Smaller than any painted burr."""
 _SHARES = list(itertools.accumulate(shape.share for shape in _SHAPES[:-1]))
-_PLAIN_EDGE_DN = 30
+_PLAIN_EDGE_DN = 12
 _RING = np.exp(2j * np.pi * np.arange(12) / 12)
 
 
-def paint(crop: Floats, x: int, y: int, boldness: float, rng: Generator) -> Floats:
+def paint(
+    crop: Floats, x: int, y: int, boldness: float, rng: Generator, shape: _Shape | None = None
+) -> Floats:
     """Paint one mark around a point of a grey or RGB crop, in place.
 
     `boldness` scales the least contrast. Returns how plainly each pixel changed:
     1 or more is a defect, and 0 is untouched.
     """
-    shape = _SHAPES[bisect.bisect(_SHARES, rng.random())]
+    shape = shape or _SHAPES[bisect.bisect(_SHARES, rng.random())]
     top, left = max(0, y - shape.reach), max(0, x - shape.reach)
     around = np.s_[top : y + shape.reach, left : x + shape.reach]
     plainness = np.zeros(crop.shape[:2], np.float32)
@@ -108,14 +116,16 @@ def paint_edge(crop: Floats, on_belt: Pixels, rng: Generator) -> Floats:
     near = np.s_[max(0, y - 7) : y + 8, max(0, x - 7) : x + 8]
     own = cv2.erode(source, np.ones((7, 7), np.uint8))[near] > 0
     canvas = np.zeros(on_belt.shape, np.uint8)
-    _lump(canvas, np.array([x, y]), rng, _log_uniform(rng, 5, 14), 0.2)
+    _lump(canvas, np.array([x, y]), rng, _log_uniform(rng, 5, 14), rng.uniform(0, 0.25))
     alpha = cv2.GaussianBlur(canvas / np.float32(255), (5, 5), 0.7) * own.any()
     tone = crop[near][own].sum(axis=0) / max(1, int(own.sum()))
     change = (
         np.atleast_3d(tone - crop) * (alpha * cv2.dilate(1 - source, np.ones((7, 7), np.uint8)))[..., None]
     )
     crop += change.reshape(crop.shape)
-    return np.asarray(np.abs(change).max(axis=2) * (1 - source) / _PLAIN_EDGE_DN)
+    return np.asarray(
+        np.abs(change).max(axis=2) * (1 - source) / max(_PLAIN_EDGE_DN, 0.4 * np.abs(change).max())
+    )
 
 
 def _paint_shape(crop: Floats, x: int, y: int, shape: _Shape, boldness: float, rng: Generator) -> Floats:
@@ -155,8 +165,13 @@ def _shading(alpha: Floats, rng: Generator) -> Floats:
     if rng.random() < 0.35:
         return alpha * tone
     lamp = rng.uniform(0, 2 * np.pi)
-    slopes = cv2.Sobel(alpha, -1, 1, 0), cv2.Sobel(alpha, -1, 0, 1)
+    # A flat mark slopes only at its rim. A bowl slopes all over, and most just inside its rim.
+    bowl = rng.random() < 0.5
+    height = cv2.GaussianBlur(alpha, (0, 0), 2) if bowl else alpha
+    slopes = cv2.Sobel(height, -1, 1, 0), cv2.Sobel(height, -1, 0, 1)
     relief = cv2.addWeighted(slopes[0], math.cos(lamp), slopes[1], math.sin(lamp), 0)
+    if bowl:
+        relief = 3 * _peak_of_one(relief * alpha)
     return _peak_of_one(cv2.addWeighted(relief, 0.3, alpha, tone * rng.uniform(0, 0.8), 0))
 
 
