@@ -3,11 +3,21 @@
 import subprocess
 import sys
 
+TILEWATCH = [sys.executable, "-m", "tilewatch"]
 
-def tilewatch(*arguments, typed="", status=0):
+
+def tilewatch(*arguments, typed="", status=0, **options):
     """Its output and errors together. `typed` is what an operator types."""
-    command = [sys.executable, "-m", "tilewatch", *map(str, arguments)]
-    done = subprocess.run(command, input=typed, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    command = [*TILEWATCH, *map(str, arguments)]
+    done = subprocess.run(
+        command,
+        input=typed,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=600,
+        **options,
+    )
     assert done.returncode == status, done.stdout
     assert "Traceback" not in done.stdout
     return done.stdout

@@ -7,21 +7,13 @@ import signal
 import sqlite3
 import struct
 import subprocess
-import sys
 from contextlib import closing, suppress
 
 import psutil
 import yaml
 
+from program import TILEWATCH
 from rig import PATIENCE_S, free_port
-
-TILEWATCH = [sys.executable, "-m", "tilewatch"]
-
-
-def tilewatch(*arguments, **options):
-    """Run a command to its end."""
-    command = [*TILEWATCH, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=4 * PATIENCE_S, **options)
 
 
 class Station:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from program import tilewatch
 from rig import PATIENCE_S, free_port
 from rig.broker import OPEN_TO_ALL
 from rig.plant import Plant
-from rig.station import tilewatch
 from tilewatch.line.mqtt import Connected, Link
 from tilewatch.line.settings import MqttSettings
 
@@ -67,7 +67,7 @@ def test_the_example_acl_lets_each_role_do_its_job_and_no_more(guarded, station,
     assert PASSWORD not in station.log.read_text()
 
     checked = tilewatch("check", station.configure(mqtt={"password_file": "mqtt-password"}))
-    assert (checked.returncode, "returns a message" in checked.stdout) == (0, True)
+    assert "returns a message" in checked
     for client in (plc, mes, neighbour):
         client.close()
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from program import tilewatch
 from rig import wait_for
 from rig.camera import SimulatedCamera
 from rig.plant import Plant
-from rig.station import Station, tilewatch
+from rig.station import Station
 from tilewatch import Inspector
 from tilewatch.images import write_image
 from tilewatch.records import Reason
@@ -137,7 +138,7 @@ def test_a_replay_keeps_off_the_real_topics_and_scores_as_the_replay_command_doe
     assert [(result["verdict"], result["replay"]) for result in results] == [("ok", True), ("reject", True)]
     assert not any(plant.heard.values())
 
-    tilewatch("replay", small_model, tmp_path / "frames", "--jsonl", tmp_path / "out.jsonl", check=True)
+    tilewatch("replay", small_model, tmp_path / "frames", "--jsonl", tmp_path / "out.jsonl")
     replayed = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     assert [(r["source"], r["score"]) for r in replayed] == [(r["source"], r["score"]) for r in results]
 

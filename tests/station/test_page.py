@@ -12,8 +12,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
+from program import tilewatch
 from rig import CHROMIUM, PATIENCE_S, wait_for
-from rig.station import tilewatch
 from tilewatch.images import read_image
 from tilewatch.manifest import read_manifest
 
@@ -77,7 +77,7 @@ def test_a_reject_is_seen_opened_labelled_and_exported(
     expect(page.locator("#label-now")).to_have_text("Labelled good")
     page.get_by_role("button", name="Undo label").click()
     expect(page.locator("#label-now")).to_have_text("Label it as:")
-    assert tilewatch("export", station.state_dir, tmp_path / "nothing").returncode == 1
+    tilewatch("export", station.state_dir, tmp_path / "nothing", status=1)
 
     page.get_by_label("Defect type").fill("<i>gouge</i>")
     page.get_by_role("button", name="Draw box").click()
@@ -90,13 +90,13 @@ def test_a_reject_is_seen_opened_labelled_and_exported(
     page.get_by_role("button", name="Defect", exact=True).click()
     expect(page.locator("#rows")).to_contain_text("defect: <i>gouge</i>")
 
-    tilewatch("export", station.state_dir, tmp_path / "labelled", check=True)
+    tilewatch("export", station.state_dir, tmp_path / "labelled")
     [row] = read_manifest(tmp_path / "labelled/manifest.csv")
     assert (row.part, row.defective, row.defect_type, row.relabelled) == (ODD_ID, True, "<i>gouge</i>", True)
     per_pixel = parts.scratched.shape[0] / stage["height"]
     assert row.boxes[0] == pytest.approx((512, 384, 60 * per_pixel, 30 * per_pixel), abs=3)
     assert np.array_equal(read_image(tmp_path / "labelled" / row.file), parts.scratched)
-    assert tilewatch("export", station.state_dir, tmp_path / "labelled").returncode == 2
+    tilewatch("export", station.state_dir, tmp_path / "labelled", status=2)
     assert (page.title(), page.locator("img, i").count()) == ("line1 · tilewatch", 0)
     assert all(url.startswith(station.url) for url in requested)
 
@@ -174,5 +174,4 @@ def test_a_taken_port_does_not_stop_inspection_and_a_password_guards_everything(
 
 
 def test_any_other_address_needs_a_password(station):
-    refused = tilewatch("run", station.configure(web={"host": "0.0.0.0"}))
-    assert (refused.returncode, "web.password_file" in refused.stderr) == (2, True)
+    assert "web.password_file" in tilewatch("run", station.configure(web={"host": "0.0.0.0"}), status=2)

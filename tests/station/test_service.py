@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from program import TILEWATCH, tilewatch
 from rig import PATIENCE_S, wait_for
-from rig.station import TILEWATCH, tilewatch
 from tilewatch.errors import ConfigError
 from tilewatch.settings import load_settings
 from tilewatch.station.settings import StationSettings
@@ -102,7 +102,7 @@ def test_the_unit_is_valid_and_hardened(tmp_path):
 def test_each_example_passes_check_once_its_files_exist(
     name, station, camera, broker, small_model, small_set, tmp_path
 ):
-    tilewatch("examples", tmp_path / "examples", check=True)
+    tilewatch("examples", tmp_path / "examples")
     folder = tmp_path / "examples/configs"
     for link, target in {
         "bracket.tw": small_model,
@@ -119,15 +119,14 @@ def test_each_example_passes_check_once_its_files_exist(
         text + f"web: {{port: {station.settings['web']['port']}}}\n" * ("\nweb:" not in text)
     )
     checked = tilewatch("check", folder / name)
-    assert checked.returncode == 0, checked.stdout + checked.stderr
-    assert "judged `ok`" in checked.stdout
+    assert "judged `ok`" in checked
 
 
 def test_examples_never_overwrite_an_edited_file(tmp_path):
-    tilewatch("examples", tmp_path, check=True)
+    tilewatch("examples", tmp_path)
     assert (tmp_path / "systemd" / UNIT.name).read_text() == UNIT.read_text()
     (tmp_path / "configs/station.yaml").write_text("mine")
-    assert tilewatch("examples", tmp_path).returncode == 2
+    tilewatch("examples", tmp_path, status=2)
     assert (tmp_path / "configs/station.yaml").read_text() == "mine"
 
 
@@ -135,8 +134,8 @@ def test_check_says_how_to_mend_each_failure(station, camera, broker, tmp_path):
     camera.unplug()
     broker.kill()
     (tmp_path / "state").write_text("a file")
-    checked = tilewatch("check", station.configure(model="missing.tw", web={"host": "0.0.0.0"}))
-    failures = dict(re.findall(r"FAILED +(\w+): (.*)", checked.stdout))
+    checked = tilewatch("check", station.configure(model="missing.tw", web={"host": "0.0.0.0"}), status=1)
+    failures = dict(re.findall(r"FAILED +(\w+): (.*)", checked))
     advice = {
         "disk": "writable `state_dir`",
         "model": "missing.tw",
@@ -144,15 +143,14 @@ def test_check_says_how_to_mend_each_failure(station, camera, broker, tmp_path):
         "broker": "that it runs",
         "page": "password_file",
     }
-    assert checked.returncode == 1
     assert {subject: text in failures[subject] for subject, text in advice.items()} == dict.fromkeys(
         advice, True
     )
 
 
 def test_cameras_lists_what_the_producers_on_the_path_see(camera):
-    listed = tilewatch("cameras", env=os.environ | {"GENICAM_GENTL64_PATH": str(camera.folder)}, check=True)
-    assert re.search(r"0042 +tilewatch +Test camera", listed.stdout)
+    listed = tilewatch("cameras", env=os.environ | {"GENICAM_GENTL64_PATH": str(camera.folder)})
+    assert re.search(r"0042 +tilewatch +Test camera", listed)
 
 
 def test_the_daemon_loads_nothing_of_the_training_extra():
