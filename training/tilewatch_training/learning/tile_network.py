@@ -33,6 +33,19 @@ class _Normalised:
         return keras.layers.ReLU()(self._norm(self._conv(x)))
 
 
+def _blocks_to_depth(x: Any, side: int) -> Any:
+    """`tf.nn.space_to_depth` moves one number at a time, which took a quarter of each training step."""
+    rows, columns = x.shape[1] // side, x.shape[2] // side
+    x = keras.layers.Permute((1, 3, 2, 4))(keras.layers.Reshape((rows, side, columns, -1))(x))
+    return keras.layers.Reshape((rows, columns, -1))(x)
+
+
+def _depth_to_blocks(x: Any, side: int) -> Any:
+    rows, columns = x.shape[1:3]
+    x = keras.layers.Permute((1, 3, 2, 4))(keras.layers.Reshape((rows, columns, side, -1))(x))
+    return keras.layers.Reshape((rows * side, columns * side, -1))(x)
+
+
 class TileNetwork:
     """The layers, which can be laid over an input of any side 16n + 8. Each 8×8 cell gets one output."""
 
@@ -56,17 +69,13 @@ class TileNetwork:
         """A Keras model with the named outputs: `bottleneck`, `reconstruction`, `head` or `score`."""
         image = keras.Input((side, side, self._channels))
         # An 8×8 convolution of stride 4, in the form that XNNPACK runs twice as fast.
-        features = self._features(
-            self._stem(keras.layers.Lambda(lambda x: tf.nn.space_to_depth(x, 4))(image))
-        )
+        features = self._features(self._stem(_blocks_to_depth(image, 4)))
         bottleneck = self._encode(features)
         decoded = keras.layers.UpSampling2D(2, interpolation="bilinear")(self._decode(bottleneck))
         head = self._head(self._mix(keras.layers.Concatenate()([features, decoded])))
         ends = {
             "bottleneck": bottleneck,
-            "reconstruction": keras.layers.Lambda(lambda x: tf.nn.depth_to_space(x, CELL_PX))(
-                self._restore(decoded)
-            ),
+            "reconstruction": _depth_to_blocks(self._restore(decoded), CELL_PX),
             "head": head,
             "score": self._score(head),
         }
