@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from tilewatch.errors import ConfigError
@@ -23,6 +31,9 @@ def _beside_file(path: Path, info: ValidationInfo) -> Path:
 
 RelativePath = Annotated[Path, AfterValidator(_beside_file)]
 """A path that is relative to the YAML file it stands in."""
+
+ANY_CASE = BeforeValidator(lambda word: str(word).lower())
+"""For a choice among words, which people also type as `FCDD` or `Hardware`."""
 
 
 class Settings(BaseModel):

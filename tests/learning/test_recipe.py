@@ -31,6 +31,11 @@ def test_a_file_as_editors_save_it_gives_the_same_recipe(tmp_path, saved):
     assert (recipe.seed, recipe.augmentation.policy, recipe.weights) == (3, "texture", tmp_path / "poids é")
 
 
+def test_choices_may_be_typed_in_any_case(tmp_path):
+    typed = "loss: FCDD\nbackground: None\nenhance: [CLAHE]\naugmentation: {policy: Texture}"
+    assert load(tmp_path, typed) == load(tmp_path, typed.lower()) != Recipe()
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

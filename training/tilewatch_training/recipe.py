@@ -4,11 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from tilewatch.settings import RelativePath, Settings
+from tilewatch.settings import ANY_CASE, RelativePath, Settings
 from tilewatch.vision.preprocessing import BLUR_KERNEL_PX
 from tilewatch.vision.spec import Enhancement
 
-Steps = Annotated[tuple[Enhancement, ...], Field(max_length=4)]
+Steps = Annotated[tuple[Annotated[Enhancement, ANY_CASE], ...], Field(max_length=4)]
 
 
 class Region(Settings):
@@ -21,7 +21,7 @@ class Region(Settings):
 
 
 class Augmentation(Settings):
-    policy: Literal["directional", "object", "texture"] = "directional"
+    policy: Annotated[Literal["directional", "object", "texture"], ANY_CASE] = "directional"
     rotate_deg: float = Field(default=0, ge=0, le=180)
     shift: float = Field(default=0, ge=0, le=0.25)
     """As a share of the picture's side."""
@@ -33,9 +33,9 @@ class Augmentation(Settings):
 class Recipe(Settings):
     seed: int = Field(default=0, ge=0, lt=2**31)
     steps: int = Field(default=6000, ge=50, le=1_000_000)
-    loss: Literal["logistic", "fcdd"] = "logistic"
+    loss: Annotated[Literal["logistic", "fcdd"], ANY_CASE] = "logistic"
     false_reject_rate: float = Field(default=0.01, ge=1e-6, le=0.2)
-    background: Literal["auto", "belt", "none"] = "auto"
+    background: Annotated[Literal["auto", "belt", "none"], ANY_CASE] = "auto"
     ignore: tuple[Region, ...] = Field(default=(), max_length=100)
     enhance: Steps = ()
     augmentation: Augmentation = Augmentation()

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from tilewatch.cameras.formats import FORMATS
-from tilewatch.settings import RelativePath, Settings
+from tilewatch.settings import ANY_CASE, RelativePath, Settings
 
 
 def _as_steps(value: Any) -> Any:
@@ -22,14 +22,9 @@ class CameraSettings(Settings):
     replay_fps: float = Field(5, gt=0, le=1000)
     serial: str | None = None
     pixel_format: str | None = None
-    trigger: Literal["mqtt", "hardware", "free"] = "mqtt"
+    trigger: Annotated[Literal["mqtt", "hardware", "free"], ANY_CASE] = "mqtt"
     features: Features = ()
     open_timeout_s: float = Field(3.5, gt=0, le=120)
-
-    @field_validator("trigger", mode="before")
-    @classmethod
-    def _any_case(cls, trigger: Any) -> str:
-        return str(trigger).lower()
 
     @field_validator("pixel_format")
     @classmethod

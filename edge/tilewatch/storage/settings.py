@@ -1,10 +1,10 @@
 """The `journal` and `recording` sections of a station file."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tilewatch.settings import Settings
+from tilewatch.settings import ANY_CASE, Settings
 
 
 class JournalSettings(Settings):
@@ -12,7 +12,7 @@ class JournalSettings(Settings):
 
 
 class RecordingSettings(Settings):
-    keep: Literal["sample", "all", "none"] = "sample"
+    keep: Annotated[Literal["sample", "all", "none"], ANY_CASE] = "sample"
     good_every: int = Field(50, ge=1)
     quota_gb: float = Field(10, gt=0)
     min_free_gb: float = Field(2, ge=0)
