@@ -1,5 +1,6 @@
 """The link between a camera process and its supervisor: small messages, and pixels in shared memory."""
 
+import ctypes
 import math
 import mmap
 import os
@@ -33,6 +34,15 @@ class SharedFrame:
     dtype: str
 
 
+def _nameless_memory() -> int:
+    """Through libc, because Pythons built for old systems, such as conda's, have no `os.memfd_create`."""
+    close_on_exec = 1
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"tilewatch-frame", close_on_exec)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
+
+
 class Channel:
     """One end of the link. The memory has no name, so it goes with the last process that uses it."""
 
@@ -45,7 +55,7 @@ class Channel:
     @classmethod
     def create(cls) -> tuple["Channel", list[int]]:
         """The supervisor's end, and the descriptors of the other. The caller closes the first of those."""
-        memory = [os.memfd_create("tilewatch-frame") for _ in range(SLOTS + 1)]
+        memory = [_nameless_memory() for _ in range(SLOTS + 1)]
         try:
             os.ftruncate(memory[SLOTS], SLOTS)
             ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
