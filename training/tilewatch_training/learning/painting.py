@@ -123,9 +123,8 @@ def paint_edge(crop: Floats, on_belt: Pixels, rng: Generator) -> Floats:
         np.atleast_3d(tone - crop) * (alpha * cv2.dilate(1 - source, np.ones((7, 7), np.uint8)))[..., None]
     )
     crop += change.reshape(crop.shape)
-    return np.asarray(
-        np.abs(change).max(axis=2) * (1 - source) / max(_PLAIN_EDGE_DN, 0.4 * np.abs(change).max())
-    )
+    visible = np.abs(change).max(axis=2)
+    return np.asarray(visible * (1 - source) / max(_PLAIN_EDGE_DN, 0.4 * visible.max()))
 
 
 def _paint_shape(crop: Floats, x: int, y: int, shape: _Shape, boldness: float, rng: Generator) -> Floats:
