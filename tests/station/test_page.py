@@ -5,6 +5,7 @@ import csv
 import io
 import signal
 import socket
+import subprocess
 from http.client import HTTPConnection
 
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
-from program import tilewatch
+from program import TILEWATCH, tilewatch
 from rig import CHROMIUM, PATIENCE_S, wait_for
 from tilewatch.images import read_image
 from tilewatch.manifest import read_manifest
@@ -174,4 +175,6 @@ def test_a_taken_port_does_not_stop_inspection_and_a_password_guards_everything(
 
 
 def test_any_other_address_needs_a_password(station):
-    assert "web.password_file" in tilewatch("run", station.configure(web={"host": "0.0.0.0"}), status=2)
+    command = [*TILEWATCH, "run", station.configure(web={"host": "0.0.0.0"})]
+    refused = subprocess.run(command, capture_output=True, text=True, timeout=4 * PATIENCE_S)
+    assert (refused.returncode, "web.password_file" in refused.stderr) == (2, True)
