@@ -21,8 +21,8 @@ from pathlib import Path
 from line_bench import compile_library, simulated_line, wait_for
 from line_faults import KINDS, Faults
 from tilewatch import Inspector
-from tilewatch.images import read_image
-from tilewatch.manifest import MANIFEST_NAME, read_manifest
+from tilewatch.dataset.images import read_image
+from tilewatch.dataset.manifest import MANIFEST_NAME, read_manifest
 from tilewatch.records import Reason
 
 TIMING = {"deadline_ms": 500, "window_ms": 80}

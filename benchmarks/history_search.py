@@ -11,7 +11,7 @@ import time
 from urllib.request import urlopen
 
 from line_bench import simulated_line, wait_for
-from tilewatch.records import Defect, ModelId, Reason, Result, Verdict
+from tilewatch.records import Defect, FrameResult, ModelId, Reason, Verdict
 from tilewatch.storage.journal import Journal
 from tilewatch.storage.settings import JournalSettings
 
@@ -23,8 +23,8 @@ def fill(state_dir, count):
     """Serial ids, every tenth part on a carrier whose id repeats, and 2% rejects. Nothing is undecided."""
     rng, model = random.Random(0), ModelId("bracket", "0" * 64)
     lighting = dict.fromkeys(("level", "saturation", "direction", "focus"), 0.123)
-    good = Result(Verdict.OK, None, score=0.5, lighting=lighting, model=model).to_record()
-    bad = Result(
+    good = FrameResult(Verdict.OK, None, score=0.5, lighting=lighting, model=model).to_record()
+    bad = FrameResult(
         Verdict.REJECT, Reason.DEFECT, None, 3.0, (Defect(1, 2, 3, 4, 3.0),), lighting, model=model
     ).to_record()
     state_dir.mkdir()

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from commands import tilewatch
-from tilewatch.settings import load_settings
+from tilewatch.support.settings import load_settings
 from tilewatch_training.datasets import matrix_samples
 from tilewatch_training.holdout.rounds import Rounds
 from tilewatch_training.holdout.splits import Round, make_splits

@@ -5,7 +5,7 @@ import keras
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from tilewatch.images import read_image
+from tilewatch.dataset.images import read_image
 
 SIDE = 128
 STEPS, BATCH = 800, 16

@@ -15,7 +15,7 @@ import numpy as np
 
 from commands import tilewatch
 from tilewatch import Inspector
-from tilewatch.parallel import in_order
+from tilewatch.support.parallel import in_order
 from tilewatch_training.simulator import FAULTS, FLAWS, Flaw, Light, PlacementError, Scene, render, sets
 
 PER_FRAME = 10

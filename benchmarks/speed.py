@@ -18,8 +18,8 @@ from unittest import mock
 
 from commands import tilewatch
 from tilewatch import Inspector
-from tilewatch.images import find_images, read_image
-from tilewatch.parallel import usable_cores
+from tilewatch.dataset.images import find_images, read_image
+from tilewatch.support.parallel import usable_cores
 from tilewatch_training.simulator import Scene, render, sets
 
 FULL = (4096, 3000)
@@ -111,7 +111,7 @@ class InThisThread:
 
 def stages(bench, rounds=50):
     frame = render(bench.scene(seed=2)).pixels
-    with mock.patch("tilewatch.parallel.ThreadPoolExecutor", InThisThread):
+    with mock.patch("tilewatch.support.parallel.ThreadPoolExecutor", InThisThread):
         inspector = Inspector.load(bench.model(), threads=1)
     with cProfile.Profile() as profile:
         for _ in range(rounds):

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from line_bench import simulated_line, time_parts
-from tilewatch.images import find_images, read_image
+from tilewatch.dataset.images import find_images, read_image
 
 GREY_FORMATS = ("Mono12", "Mono12p", "Mono12Packed")
 COLOUR_FORMATS = ("BayerRG8", "RGB8")

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tilewatch.errors import ConfigError
-from tilewatch.settings import load_settings
+from tilewatch.support.settings import load_settings
 from tilewatch_training.recipe import Recipe
 
 CLEAN = "seed: 3\naugmentation:\n  policy: texture\nweights: poids é\n"

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
+from tilewatch.dataset.images import write_image
 from tilewatch.errors import DataError
-from tilewatch.images import write_image
 from tilewatch.vision.locator import Locator
 from tilewatch.vision.preprocessing import FrameMismatch, conform, enhance
 from tilewatch.vision.pyramid import Pyramid

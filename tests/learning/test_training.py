@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download
 
 from program import tilewatch
 from tilewatch import Inspector
-from tilewatch.images import read_image, write_image
+from tilewatch.dataset.images import read_image, write_image
 from tilewatch.records import Reason, Verdict
 from tilewatch_training.datasets import training_samples
 from tilewatch_training.learning import backbone, preparation

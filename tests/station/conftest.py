@@ -7,7 +7,7 @@ from rig.camera import SimulatedCamera, compile_library
 from rig.plant import Plant
 from rig.station import Station
 from tilewatch import Inspector
-from tilewatch.images import find_images, read_image
+from tilewatch.dataset.images import find_images, read_image
 
 # Far beyond the defaults, so that a loaded machine cannot turn a verdict into `undecided`.
 RELAXED = {"deadline_ms": 20_000, "exposure_start_ms": 10_000}

@@ -11,8 +11,8 @@ from program import tilewatch
 from rig import PATIENCE_S, free_port
 from rig.broker import OPEN_TO_ALL
 from rig.plant import Plant
-from tilewatch.line.mqtt import Connected, Link
-from tilewatch.line.settings import MqttSettings
+from tilewatch.plant.mqtt.link import Connected, Link
+from tilewatch.plant.mqtt.settings import MqttSettings
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 PASSWORD = "correct horse"

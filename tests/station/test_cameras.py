@@ -10,7 +10,7 @@ from tilewatch.cameras.events import CameraError
 from tilewatch.cameras.grabber import Grabber
 from tilewatch.cameras.process import list_cameras
 from tilewatch.cameras.settings import CameraSettings
-from tilewatch.images import write_image
+from tilewatch.dataset.images import write_image
 
 VIKY = Path(find_spec("genicam").origin).with_name("viky.cti")
 NOISE = np.random.default_rng(1).integers(0, 256, (60, 80), np.uint8)

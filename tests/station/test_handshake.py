@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from tilewatch.cameras.events import Frame
 from tilewatch.daemon.handshake import MAX_PARTS_IN_HAND, Handshake
 from tilewatch.daemon.settings import Timing
-from tilewatch.line.messages import Trigger
-from tilewatch.records import Reason, Result, Verdict
+from tilewatch.plant.mqtt.messages import Trigger
+from tilewatch.records import FrameResult, Reason, Verdict
 
 TIMING = Timing(deadline_ms=1000, exposure_start_ms=100, window_ms=200)
-PASS = Result(Verdict.OK, None, score=0.5)
+PASS = FrameResult(Verdict.OK, None, score=0.5)
 
 
 def frame(at, ticket=None, **fields):

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from tilewatch.errors import ConfigError
-from tilewatch.review import Search
+from tilewatch.records.review import Search
 from tilewatch.storage.history import History
 from tilewatch.storage.journal import Journal
 from tilewatch.storage.settings import JournalSettings

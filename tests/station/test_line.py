@@ -13,7 +13,7 @@ from rig.camera import SimulatedCamera
 from rig.plant import Plant
 from rig.station import Station
 from tilewatch import Inspector
-from tilewatch.images import write_image
+from tilewatch.dataset.images import write_image
 from tilewatch.records import Reason
 from tilewatch_training.simulator import Flaw, Scene, render
 

@@ -7,9 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tilewatch.line.guards import MAX_BURST, Gate
-from tilewatch.line.messages import MalformedMessage, Trigger, encode_verdict, parse_command, parse_trigger
-from tilewatch.records import Reason, Result
+from tilewatch.plant.mqtt.guards import MAX_BURST, Gate
+from tilewatch.plant.mqtt.messages import (
+    MalformedMessage,
+    Trigger,
+    encode_verdict,
+    parse_command,
+    parse_trigger,
+)
+from tilewatch.records import FrameResult, Reason
 
 
 @pytest.mark.parametrize(
@@ -68,7 +74,7 @@ def test_any_payload_is_refused_or_echoed_faithfully(payload):
         parse_command(payload)
     with suppress(MalformedMessage):
         trigger = parse_trigger(payload)
-        verdict = json.loads(encode_verdict(Result.undecided(Reason.DEADLINE, ""), 1, trigger))
+        verdict = json.loads(encode_verdict(FrameResult.undecided(Reason.DEADLINE, ""), 1, trigger))
         assert (verdict["part"], verdict.get("n")) == (trigger.part, trigger.n)
 
 
@@ -79,9 +85,9 @@ def test_a_refused_command_keeps_its_id_and_names_the_field():
 
 
 def test_a_verdict_for_a_32_character_id_fits_100_bytes():
-    result = Result.undecided(max(Reason), "")
+    result = FrameResult.undecided(max(Reason), "")
     assert len(encode_verdict(result, 2**32 - 1, Trigger("x" * 32, -(2**31)))) <= 100
-    assert encode_verdict(Result.undecided(Reason.NO_PART, ""), 412, Trigger("A17")) == (
+    assert encode_verdict(FrameResult.undecided(Reason.NO_PART, ""), 412, Trigger("A17")) == (
         b'{"part":"A17","seq":412,"code":3,"reason":2}'
     )
 

@@ -15,8 +15,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from program import TILEWATCH, tilewatch
 from rig import CHROMIUM, PATIENCE_S, wait_for
-from tilewatch.images import read_image
-from tilewatch.manifest import read_manifest
+from tilewatch.dataset.images import read_image
+from tilewatch.dataset.manifest import read_manifest
 
 ODD_ID = """=1+1,<img src=x onerror="document.title='hit'">/../'"""
 

@@ -6,8 +6,8 @@ import shutil
 import numpy as np
 import pytest
 
-from tilewatch.images import find_images, read_image
-from tilewatch.review import Label, Outcome
+from tilewatch.dataset.images import find_images, read_image
+from tilewatch.records.review import FinishedPart, Label
 from tilewatch.storage.recorder import Recorder
 from tilewatch.storage.recording import Recording
 from tilewatch.storage.settings import RecordingSettings
@@ -27,7 +27,7 @@ def outcome():
 
     def outcome(verdict, pixels=PIXELS, model="first"):
         record = {"seq": next(numbers), "verdict": verdict, "model": {"hash": model}}
-        return Outcome(record, pixels, np.full((4, 4), 1.5, np.float32), model.encode())
+        return FinishedPart(record, pixels, np.full((4, 4), 1.5, np.float32), model.encode())
 
     return outcome
 

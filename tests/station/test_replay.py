@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 from rig.plant import Plant
 from tilewatch.cli import build_app
+from tilewatch.dataset.images import read_image, write_image
 from tilewatch.errors import ConfigError
-from tilewatch.images import read_image, write_image
 from tilewatch.vision.model_file import pack_model, read_model
 
 
@@ -77,10 +77,8 @@ def test_a_recording_gives_the_lines_scores_and_shows_what_another_model_would_c
     assert seqs("--since", line[1]["time"], "--until", line[1]["time"]) == [2]
 
     model = read_model(small_model)
-    scales = {
-        look: scale.model_copy(update={"threshold": 1e9}) for look, scale in model.manifest.scales.items()
-    }
-    (tmp_path / "lenient.tw").write_bytes(pack_model(model.with_manifest(scales=scales)))
+    scales = {look: scale.model_copy(update={"threshold": 1e9}) for look, scale in model.spec.scales.items()}
+    (tmp_path / "lenient.tw").write_bytes(pack_model(model.with_spec(scales=scales)))
     _, output, records = replay(tmp_path / "lenient.tw", recording)
     assert (records[1]["recorded"]["verdict"], records[1]["verdict"]) == ("reject", "ok")
     assert "A2" in output.partition("1 verdicts would change")[2]

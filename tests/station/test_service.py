@@ -12,9 +12,9 @@ import pytest
 
 from program import TILEWATCH, tilewatch
 from rig import PATIENCE_S, wait_for
+from tilewatch.daemon.station_file import StationSettings
 from tilewatch.errors import ConfigError
-from tilewatch.settings import load_settings
-from tilewatch.station.settings import StationSettings
+from tilewatch.support.settings import load_settings
 
 ROOT = Path(__file__).parents[2]
 UNIT = ROOT / "systemd/tilewatch@.service"
@@ -154,7 +154,7 @@ def test_cameras_lists_what_the_producers_on_the_path_see(camera):
 
 
 def test_the_daemon_loads_nothing_of_the_training_extra():
-    code = "import sys, tilewatch.station.run; print(*sys.modules)"
+    code = "import sys, tilewatch.daemon.run; print(*sys.modules)"
     modules = subprocess.check_output([TILEWATCH[0], "-c", code], text=True).split()
     assert not {"tensorflow", "scipy", "sklearn", "tilewatch_training", "harvesters"} & set(modules)
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from program import tilewatch
-from tilewatch.images import find_images, read_image
+from tilewatch.dataset.images import find_images, read_image
 from tilewatch_training.simulator import Scene, render
 
 

@@ -12,8 +12,8 @@ from PIL import Image
 
 from program import tilewatch
 from tilewatch import Inspector
+from tilewatch.dataset.images import find_images, write_image
 from tilewatch.errors import ModelError
-from tilewatch.images import find_images, write_image
 from tilewatch.records import Reason
 from tilewatch.vision import model_file
 from tilewatch.vision.model_file import read_model
@@ -108,14 +108,14 @@ def test_a_bad_model_is_refused_with_its_cause(small_model, tmp_path, name, chan
 
 
 def test_no_damaged_byte_goes_unnoticed(small_model, tmp_path):
-    content, intact = small_model.read_bytes(), read_model(small_model).manifest
+    content, intact = small_model.read_bytes(), read_model(small_model).spec
     places = np.random.default_rng(0).integers([0] * 10 + [len(content) - 1200] * 30, len(content))
     for place in places:
         (tmp_path / "bad.tw").write_bytes(
             content[:place] + bytes([content[place] ^ 0x55]) + content[place + 1 :]
         )
         try:
-            assert read_model(tmp_path / "bad.tw").manifest == intact
+            assert read_model(tmp_path / "bad.tw").spec == intact
         except ModelError as error:
             assert "bad.tw" in str(error)
 

@@ -4,11 +4,11 @@ import pytest
 
 from program import tilewatch
 from rig.camera import SimulatedCamera, compile_library
-from tilewatch.commissioning.capture import CaptureFolder, shot_list
-from tilewatch.commissioning.quality import Quality
+from tilewatch.dataset.images import read_image, write_image
+from tilewatch.dataset.manifest import read_manifest
 from tilewatch.errors import ConfigError
-from tilewatch.images import read_image, write_image
-from tilewatch.manifest import read_manifest
+from tilewatch.tools.commissioning.capture import CaptureFolder, shot_list
+from tilewatch.tools.commissioning.quality import Quality
 from tilewatch_training.datasets import training_samples
 from tilewatch_training.simulator import Light, Scene, render
 

@@ -1,7 +1,7 @@
 import pytest
 
+from tilewatch.dataset.manifest import Row, write_manifest
 from tilewatch.errors import DataError
-from tilewatch.manifest import Row, write_manifest
 from tilewatch_training.datasets import evaluation_samples, training_samples
 from tilewatch_training.samples import Condition
 

@@ -7,8 +7,8 @@ from html.parser import HTMLParser
 import pytest
 
 from program import tilewatch
+from tilewatch.dataset.images import read_image, write_image
 from tilewatch.errors import DataError, ImageError
-from tilewatch.images import read_image, write_image
 from tilewatch.vision.inspector import Inspector
 from tilewatch_training.datasets import evaluation_samples, training_samples
 from tilewatch_training.evaluation.outcomes import LabelledFrame

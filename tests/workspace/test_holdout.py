@@ -5,7 +5,7 @@ from dataclasses import replace
 from pytest import approx
 
 from program import tilewatch
-from tilewatch.manifest import read_manifest, write_manifest
+from tilewatch.dataset.manifest import read_manifest, write_manifest
 from tilewatch_training.datasets import matrix_samples
 from tilewatch_training.holdout.rounds import Rounds
 from tilewatch_training.holdout.splits import make_splits

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tilewatch.dataset.manifest import Row, append_row, read_manifest, write_manifest
 from tilewatch.errors import DataError
-from tilewatch.manifest import Row, append_row, read_manifest, write_manifest
 
 HEADER = "file,part,label,defect_type,elevation,azimuth,level\n"
 CLEAN = HEADER + "a/1.png,Pièce 1,good,,45,90,0.7\na/2.png,P2,defective,scratch,30,270,1\n"

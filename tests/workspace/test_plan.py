@@ -4,9 +4,9 @@ import pytest
 from pytest import approx
 
 from program import tilewatch
-from tilewatch.commissioning.matrix import Matrix
-from tilewatch.commissioning.optics import Optics
-from tilewatch.commissioning.plan import Bracket, Plan
+from tilewatch.tools.commissioning.matrix import Matrix
+from tilewatch.tools.commissioning.optics import Optics
+from tilewatch.tools.commissioning.plan import Bracket, Plan
 
 
 def test_the_reference_stations_figures():

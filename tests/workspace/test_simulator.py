@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from program import tilewatch
+from tilewatch.dataset.images import read_image
 from tilewatch.errors import ConfigError
-from tilewatch.images import read_image
 from tilewatch_training.datasets import evaluation_samples, training_samples
 from tilewatch_training.simulator import (
     DESIGNS,

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from tilewatch.commissioning.matrix import Matrix
 from tilewatch.errors import DataError
 from tilewatch.records import Reason, Verdict
+from tilewatch.tools.commissioning.matrix import Matrix
 from tilewatch_training.evaluation.outcomes import Outcome
 from tilewatch_training.holdout.highlights import Highlight
 from tilewatch_training.holdout.rounds import Scored

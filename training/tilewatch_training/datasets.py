@@ -3,9 +3,9 @@
 import logging
 from pathlib import Path
 
+from tilewatch.dataset.images import find_images
+from tilewatch.dataset.manifest import Row, find_manifest, read_manifest
 from tilewatch.errors import DataError
-from tilewatch.images import find_images
-from tilewatch.manifest import Row, find_manifest, read_manifest
 from tilewatch_training.folders import labelled_by_folder, subfolder
 from tilewatch_training.samples import Condition, Sample
 

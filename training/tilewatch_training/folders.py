@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from tilewatch.dataset.images import find_images
 from tilewatch.errors import DataError
-from tilewatch.images import find_images
-from tilewatch.manifest import DEFECTIVE_WORDS, GOOD_WORDS, plain_word
+from tilewatch.records.labels import DEFECTIVE_WORDS, GOOD_WORDS, plain_word
 from tilewatch_training.samples import Sample
 
 _MASK_FOLDERS = frozenset({"groundtruth", "mask", "masks"})

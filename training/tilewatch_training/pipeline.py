@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from tilewatch.cli.terminal import progress_bar
-from tilewatch.files import write_atomically
+from tilewatch.support.files import write_atomically
 from tilewatch.vision.model_file import Model, pack_model, unpack_model
-from tilewatch.vision.spec import Manifest, TrainingRecord
+from tilewatch.vision.spec import ModelSpec, TrainingRecord
 from tilewatch_training.learning import examples
 from tilewatch_training.learning.augmentation import Augmenter
 from tilewatch_training.learning.backbone import load_weights
@@ -38,7 +38,7 @@ _DULL_TILES = (
 
 @dataclass(frozen=True)
 class Trained:
-    manifest: Manifest
+    spec: ModelSpec
     warnings: list[str]
     unreadable: list[str]
     """A message for each file that could not be read. The model was made from the others."""
@@ -51,7 +51,7 @@ def train_model(samples: Sequence[Sample], out: Path, recipe: Recipe, cache: Pat
     prepared = prepare(samples, hashes, recipe, cache or default_cache())
     split, settled = prepared.split, prepared.settled
     look = fit_whole_look(prepared, weights, Augmenter(recipe.augmentation), recipe.seed)
-    model = _frame_of(prepared, out.stem).with_manifest(view=look.view)
+    model = _frame_of(prepared, out.stem).with_spec(view=look.view)
     model = _with_graphs(model, {"encoder": look.encoder, "memory": look.memory})
     model.arrays["whole/usual_error"] = np.array(look.usual_error)
     model, painted_score = _with_tile_look(model, prepared, look, recipe)
@@ -60,7 +60,7 @@ def train_model(samples: Sequence[Sample], out: Path, recipe: Recipe, cache: Pat
     warnings = [f"{samples[n].path} was left out. {cause}" for n, cause in settled.unusable.items()]
     reviewed = failed + _with_relabelled(split.fit, _REVIEWED_FRAMES, recipe.seed)
     warnings += review(model, reviewed, split.defective, look.oddness)
-    if model.manifest.scales["tile"].threshold > painted_score:
+    if model.spec.scales["tile"].threshold > painted_score:
         warnings.append(_DULL_TILES)
     model = _with_record(
         model,
@@ -72,34 +72,32 @@ def train_model(samples: Sequence[Sample], out: Path, recipe: Recipe, cache: Pat
         file_hashes=tuple(filter(None, hashes)),
     )
     content = pack_model(model)
-    manifest = unpack_model(content, out).manifest
+    spec = unpack_model(content, out).spec
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, content)
-    return Trained(manifest, warnings, list(settled.unreadable.values()))
+    return Trained(spec, warnings, list(settled.unreadable.values()))
 
 
 def _frame_of(prepared: Prepared, name: str) -> Model:
     """A model with everything that preparation settled, and no graphs yet."""
     found, outline = prepared.settled, prepared.outline
-    manifest = Manifest(
+    spec = ModelSpec(
         name=name,
         preprocessing=found.preprocessing,
         backdrop=found.backdrop,
         view=found.view,
         lights=found.lights,
     )
-    return Model(manifest, {}, {f"outline/{k}": v for k, v in outline._asdict().items()} if outline else {})
+    return Model(spec, {}, {f"outline/{k}": v for k, v in outline._asdict().items()} if outline else {})
 
 
 def _with_record(model: Model, **changes: object) -> Model:
-    return model.with_manifest(
-        training=TrainingRecord.model_validate(dict(model.manifest.training) | changes)
-    )
+    return model.with_spec(training=TrainingRecord.model_validate(dict(model.spec.training) | changes))
 
 
 def _with_graphs(model: Model, exported: dict[str, Exported]) -> Model:
     model = replace(model, graphs=model.graphs | {name: e.graph for name, e in exported.items()})
-    agreement = model.manifest.training.int8_agreement | {name: e.agreement for name, e in exported.items()}
+    agreement = model.spec.training.int8_agreement | {name: e.agreement for name, e in exported.items()}
     return _with_record(model, int8_agreement=agreement)
 
 
@@ -111,7 +109,7 @@ def _with_tile_look(model: Model, prepared: Prepared, look: WholeLook, recipe: R
     """The model, and the raw score that its tile look gives to the plainer painted defects."""
     split = prepared.split
     batches = Batches(prepared.patches, Augmenter(recipe.augmentation, lit_all_round(split.fit)), recipe.seed)
-    trainer = TileTrainer(batches, model.manifest.preprocessing.channels, recipe)
+    trainer = TileTrainer(batches, model.spec.preprocessing.channels, recipe)
     model.arrays["tile/channel_weights"] = trainer.channel_weights()
     hard: list[Patches] = []
     for number, share in enumerate((*_MINING_AT, 1.0)):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from tilewatch.settings import ANY_CASE, RelativePath, Settings
+from tilewatch.support.settings import ANY_CASE, RelativePath, Settings
 from tilewatch.vision.preprocessing import BLUR_KERNEL_PX
 from tilewatch.vision.spec import Enhancement
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from tilewatch.dataset.images import read_image
 from tilewatch.errors import ImageError
-from tilewatch.images import read_image
-from tilewatch.records import Pixels
+from tilewatch.records import Mask
 
 
 class Condition(NamedTuple):
@@ -49,7 +49,7 @@ def file_hash(sample: Sample) -> str:
         return ""
 
 
-def truth_of(sample: Sample, shape: tuple[int, ...] | None) -> Pixels | None:
+def truth_of(sample: Sample, shape: tuple[int, ...] | None) -> Mask | None:
     """True on the defect, in the frame's shape: from the mask, else from the boxes. None with neither."""
     if sample.mask:
         mask = np.atleast_3d(read_image(sample.mask)).max(axis=2)
@@ -59,7 +59,7 @@ def truth_of(sample: Sample, shape: tuple[int, ...] | None) -> Pixels | None:
             )
         if shape and mask.shape != shape:
             mask = cv2.resize(mask, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        truth: Pixels = mask > 127
+        truth: Mask = mask > 127
         if not truth.any():
             raise ImageError(f"The mask {sample.mask} marks nothing. Paint the defect with values over 127.")
         return truth

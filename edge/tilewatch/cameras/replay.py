@@ -8,8 +8,8 @@ import numpy as np
 
 from tilewatch.cameras.events import CameraError
 from tilewatch.cameras.source import Delivery
+from tilewatch.dataset.images import find_images, read_image
 from tilewatch.errors import ImageError
-from tilewatch.images import find_images, read_image
 from tilewatch.records import Reason
 
 

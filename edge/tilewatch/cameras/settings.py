@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from tilewatch.cameras.formats import FORMATS
-from tilewatch.settings import ANY_CASE, RelativePath, Settings
+from tilewatch.support.settings import ANY_CASE, RelativePath, Settings
 
 
 def _as_steps(value: Any) -> Any:

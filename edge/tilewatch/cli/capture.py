@@ -33,11 +33,11 @@ def capture(
 ) -> None:
     """Record a data set from the station's camera. Any of the three axes implies --matrix."""
     from tilewatch.cameras.grabber import Grabber
-    from tilewatch.commissioning.capture import CaptureFolder, shot_list
-    from tilewatch.commissioning.guide import Guide
-    from tilewatch.commissioning.matrix import Matrix
-    from tilewatch.settings import load_settings
-    from tilewatch.station.settings import StationSettings
+    from tilewatch.daemon.station_file import StationSettings
+    from tilewatch.support.settings import load_settings
+    from tilewatch.tools.commissioning.capture import CaptureFolder, shot_list
+    from tilewatch.tools.commissioning.guide import Guide
+    from tilewatch.tools.commissioning.matrix import Matrix
 
     settings = load_settings(station, StationSettings)
     if product is None and len(settings.catalogue) == 1:

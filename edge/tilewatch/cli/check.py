@@ -9,9 +9,9 @@ from typer import Argument
 
 def check(station: Annotated[Path, Argument(help="The station file.")]) -> None:
     """Try a station's file, disk, models, camera, broker and page, and say how to mend each failure."""
-    from tilewatch.settings import load_settings
-    from tilewatch.station.check import Checks
-    from tilewatch.station.settings import StationSettings
+    from tilewatch.daemon.station_file import StationSettings
+    from tilewatch.support.settings import load_settings
+    from tilewatch.tools.check import Checks
 
     settings = load_settings(station, StationSettings)
     typer.echo(f"{'ok':8} configuration: The topics are under {settings.topic_root}/.")

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from tilewatch.cli.terminal import progress_bar
 from tilewatch.errors import ConfigError, TilewatchError
-from tilewatch.files import write_atomically
+from tilewatch.support.files import write_atomically
 
 
 def embed(
@@ -27,9 +27,9 @@ def embed(
     """Write the autoencoder's bottleneck vectors of frames or of their defects."""
     import numpy as np
 
-    from tilewatch.images import find_images, read_image
-    from tilewatch.parallel import in_order
+    from tilewatch.dataset.images import find_images, read_image
     from tilewatch.records import Floats
+    from tilewatch.support.parallel import in_order
     from tilewatch.vision.inspector import Inspector
 
     files = [file for path in paths for file in (find_images(path) if path.is_dir() else [path])]

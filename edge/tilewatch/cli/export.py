@@ -16,8 +16,8 @@ def export(
     product: Annotated[str | None, Option(help="Needed if several products have labels.")] = None,
 ) -> None:
     """Write the frames that were labelled on the operator page as a data set for `train`."""
-    from tilewatch.station.export import export_labelled
     from tilewatch.storage.recording import Recording, is_recording
+    from tilewatch.tools.export import export_labelled
 
     if not is_recording(recording):
         raise ConfigError(f"{recording} holds no recording. Give the station's `state_dir`.")

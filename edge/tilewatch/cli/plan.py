@@ -39,9 +39,9 @@ def plan(
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Work out the optics, and the frames to capture, before buying or building."""
-    from tilewatch.commissioning.matrix import Matrix
-    from tilewatch.commissioning.optics import Optics
-    from tilewatch.commissioning.plan import Bracket, Plan
+    from tilewatch.tools.commissioning.matrix import Matrix
+    from tilewatch.tools.commissioning.optics import Optics
+    from tilewatch.tools.commissioning.plan import Bracket, Plan
 
     planned = Plan(
         Optics(frame_size(sensor), pixel_um, focal_mm, field_mm),

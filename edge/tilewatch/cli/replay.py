@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from tilewatch.errors import ConfigError
-from tilewatch.files import write_atomically
+from tilewatch.support.files import write_atomically
 
 _AS_RECORDED = Path("recorded")
 _VERDICTS = ("ok", "reject", "undecided")
@@ -31,8 +31,8 @@ def replay(
     threads: Annotated[int | None, Option(min=1, max=256, help="Cores to use. [default: all]")] = None,
 ) -> None:
     """Inspect stored frames through the daemon's pipeline. Publishes nothing."""
-    from tilewatch.heap import keep_freed_memory
-    from tilewatch.station.replay import Filter, list_jobs, replay_jobs, to_record, with_heatmaps
+    from tilewatch.support.heap import keep_freed_memory
+    from tilewatch.tools.replay import Filter, list_jobs, replay_jobs, to_record, with_heatmaps
 
     verdicts = tuple(word.lower() for word in verdict or ())
     if not set(verdicts) <= set(_VERDICTS):

@@ -5,8 +5,8 @@ from typing import Any
 
 from tilewatch.daemon.outbox import Outbox
 from tilewatch.daemon.products import Products
-from tilewatch.line.messages import ChangeProduct, CommandId, MalformedMessage, encode, parse_command
-from tilewatch.line.mqtt import Link
+from tilewatch.plant.mqtt.link import Link
+from tilewatch.plant.mqtt.messages import ChangeProduct, CommandId, MalformedMessage, encode, parse_command
 
 _CAMERA_PATIENCE_S = 8.0
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from tilewatch.cameras.events import CameraEvent, Frame
 from tilewatch.daemon.inspection import Inspected
 from tilewatch.daemon.products import Loaded
-from tilewatch.line.mqtt import LinkEvent, Message
+from tilewatch.plant.mqtt.link import LinkEvent, Message
 
 _MAX_WAITING = 2000
 _MAX_AT_ONCE = 100

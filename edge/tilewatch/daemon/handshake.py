@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 from tilewatch.cameras.events import Expose, Frame, Watch
 from tilewatch.daemon.settings import Timing
-from tilewatch.line.messages import Trigger
-from tilewatch.records import Reason, Result
+from tilewatch.plant.mqtt.messages import Trigger
+from tilewatch.records import FrameResult, Reason
 
 MAX_PARTS_IN_HAND = 4
 
@@ -36,15 +36,15 @@ class Part:
     frame: Frame | None = None
     window_open: bool = False
     problem: Problem | None = None
-    inspection: Result | None = None
+    inspection: FrameResult | None = None
     model_file: bytes | None = None
 
-    def result(self) -> Result:
+    def result(self) -> FrameResult:
         """A problem overrules the inspection, whose score is kept."""
         if self.problem is None:
             assert self.inspection
             return self.inspection
-        undecided = Result.undecided(*self.problem)
+        undecided = FrameResult.undecided(*self.problem)
         if self.inspection is None:
             return undecided
         return replace(

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from tilewatch.daemon.handshake import Part
-from tilewatch.heap import return_freed_memory
-from tilewatch.records import Pixels, Result
+from tilewatch.records import FrameResult, Pixels
+from tilewatch.support.heap import return_freed_memory
 from tilewatch.vision.inspector import Inspector
 
 
 @dataclass(frozen=True)
 class Inspected:
     part: Part
-    result: Result
+    result: FrameResult
     model_file: bytes
 
 

@@ -18,7 +18,7 @@ _CHANGES = {
 
 
 class LightingWatch:
-    """Follows `Result.lighting`, whose deviations are outside the taught light past ±1."""
+    """Follows `FrameResult.lighting`, whose deviations are outside the taught light past ±1."""
 
     def __init__(self) -> None:
         self._history: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_DRIFT_FRAMES))

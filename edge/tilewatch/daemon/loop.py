@@ -18,13 +18,13 @@ from tilewatch.daemon.outbox import Outbox
 from tilewatch.daemon.products import Loaded, Products
 from tilewatch.daemon.settings import Timing
 from tilewatch.daemon.status import StatusBoard
+from tilewatch.daemon.systemd import Notifier
 from tilewatch.daemon.tally import Tally
 from tilewatch.daemon.verdicts import Verdicts
-from tilewatch.line.messages import MalformedMessage, parse_trigger
-from tilewatch.line.mqtt import Acknowledged, Connected, Disconnected, Link, Message
-from tilewatch.line.systemd import Notifier
+from tilewatch.plant.mqtt.link import Acknowledged, Connected, Disconnected, Link, Message
+from tilewatch.plant.mqtt.messages import MalformedMessage, parse_trigger
 from tilewatch.records import Reason
-from tilewatch.review import Outcome
+from tilewatch.records.review import FinishedPart
 from tilewatch.storage.journal import Journal
 from tilewatch.storage.recorder import Recorder
 from tilewatch.storage.state_dir import StateDir
@@ -65,7 +65,7 @@ class Duties:
 
 class Daemon:
     def __init__(self, equipment: Equipment, duties: Duties) -> None:
-        self.observers: list[Callable[[Outcome], None]] = [equipment.recorder.offer]
+        self.observers: list[Callable[[FinishedPart], None]] = [equipment.recorder.offer]
         """Called on the loop's thread after each verdict. They must return at once."""
         self.page_problem: Callable[[], str | None] = lambda: None
         self.status = StatusBoard(equipment.link, equipment.notifier)

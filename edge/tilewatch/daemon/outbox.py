@@ -2,9 +2,9 @@
 
 import time
 
-from tilewatch.line.messages import encode
-from tilewatch.line.mqtt import Acknowledged, Link, Ticket
-from tilewatch.review import Record
+from tilewatch.plant.mqtt.link import Acknowledged, Link, Ticket
+from tilewatch.plant.mqtt.messages import encode
+from tilewatch.records.review import Record
 from tilewatch.storage.journal import Journal
 
 # Few enough that a verdict never queues behind a backlog of results.

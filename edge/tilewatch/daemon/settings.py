@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from tilewatch.cameras.settings import Features
-from tilewatch.settings import RelativePath, Settings
+from tilewatch.support.settings import RelativePath, Settings
 
 GIVE_UP_SHARE = 0.8
 """How much of the deadline a part may use. The rest is for journalling and sending `undecided`."""

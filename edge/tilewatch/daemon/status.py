@@ -4,9 +4,9 @@ import logging
 import time
 from typing import Any
 
-from tilewatch.line.messages import encode
-from tilewatch.line.mqtt import Link
-from tilewatch.line.systemd import Notifier
+from tilewatch.daemon.systemd import Notifier
+from tilewatch.plant.mqtt.link import Link
+from tilewatch.plant.mqtt.messages import encode
 from tilewatch.records import utc_now
 
 log = logging.getLogger(__name__)

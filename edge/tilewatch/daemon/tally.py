@@ -8,7 +8,7 @@ from collections import Counter
 from tilewatch.cameras.events import Frame
 from tilewatch.daemon.lighting import LightingWatch
 from tilewatch.records import Verdict
-from tilewatch.review import Record
+from tilewatch.records.review import Record
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from tilewatch.daemon.handshake import Part
-from tilewatch.line.messages import encode_verdict
-from tilewatch.line.mqtt import Acknowledged, Link, Ticket
-from tilewatch.records import ModelId, Reason, Result
-from tilewatch.review import Outcome, Record
+from tilewatch.plant.mqtt.link import Acknowledged, Link, Ticket
+from tilewatch.plant.mqtt.messages import encode_verdict
+from tilewatch.records import FrameResult, ModelId, Reason
+from tilewatch.records.review import FinishedPart, Record
 from tilewatch.storage.journal import Journal
 
 
@@ -29,7 +29,7 @@ class Verdicts:
         open_seqs = [*(seq for seq, _ in self._unconfirmed.values()), *self._in_time]
         return min(filter(None, open_seqs), default=self._journal.last_seq + 1) - 1
 
-    def give(self, parts: Sequence[Part], product: str, model: ModelId | None) -> list[Outcome]:
+    def give(self, parts: Sequence[Part], product: str, model: ModelId | None) -> list[FinishedPart]:
         """One commit serves all the parts. A part that the journal does not take is undecided, with seq 0."""
         results = [part.result() for part in parts]
         records = [self._record(*pair, product, model) for pair in zip(parts, results, strict=True)]
@@ -37,11 +37,11 @@ class Verdicts:
         outcomes = []
         for index, (part, result, record) in enumerate(zip(parts, results, records, strict=True)):
             if index >= journalled:
-                result = Result.undecided(Reason.JOURNAL, self._journal.problem or "")
+                result = FrameResult.undecided(Reason.JOURNAL, self._journal.problem or "")
                 record = self._record(part, result, product, model) | {"seq": 0}
             self._publish(part, result, record["seq"])
             pixels = part.frame.pixels if part.frame else None
-            outcomes.append(Outcome(record, pixels, result.heatmap, part.model_file))
+            outcomes.append(FinishedPart(record, pixels, result.heatmap, part.model_file))
         return outcomes
 
     def acknowledged(self, answer: Acknowledged) -> None:
@@ -63,7 +63,7 @@ class Verdicts:
             self._journal.note_verdicts(self._in_time)
             self._in_time.clear()
 
-    def _publish(self, part: Part, result: Result, seq: int) -> None:
+    def _publish(self, part: Part, result: FrameResult, seq: int) -> None:
         deadline, payload = part.started + self._deadline_s, encode_verdict(result, seq, part.trigger)
         in_time = time.monotonic() < deadline
         if in_time and (
@@ -78,7 +78,7 @@ class Verdicts:
         if seq:
             self._in_time[seq] = in_time
 
-    def _record(self, part: Part, result: Result, product: str, model: ModelId | None) -> Record:
+    def _record(self, part: Part, result: FrameResult, product: str, model: ModelId | None) -> Record:
         moments = ({"frame": part.frame.delivered} if part.frame else {}) | {"total": time.monotonic()}
         result = replace(
             result,

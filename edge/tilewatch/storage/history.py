@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from tilewatch.review import Record, Search
+from tilewatch.records.review import Record, Search
 from tilewatch.storage.database import Database
 from tilewatch.storage.journal import JOURNAL_FILE
 

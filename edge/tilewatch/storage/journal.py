@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from tilewatch.errors import ConfigError
-from tilewatch.review import Record
+from tilewatch.records.review import Record
 from tilewatch.storage.database import Database, StorageError
 from tilewatch.storage.settings import JournalSettings
 

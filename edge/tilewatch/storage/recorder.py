@@ -9,7 +9,7 @@ from typing import Any
 
 from tilewatch.errors import TilewatchError
 from tilewatch.records import Verdict
-from tilewatch.review import Outcome
+from tilewatch.records.review import FinishedPart
 from tilewatch.storage.database import StorageError
 from tilewatch.storage.recording import KeptFrame, Recording, Shelf, Usage, stored_size
 from tilewatch.storage.settings import RecordingSettings
@@ -25,12 +25,12 @@ class Recorder:
         self._recording, self._settings = recording, settings
         self._usage: dict[Shelf, Usage] = {}
         self._good_seen = self._too_late = self._failed = 0
-        self._backlog: queue.SimpleQueue[Outcome | None] = queue.SimpleQueue()
+        self._backlog: queue.SimpleQueue[FinishedPart | None] = queue.SimpleQueue()
         self._writing = threading.Lock()
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
         self._thread.start()
 
-    def offer(self, outcome: Outcome) -> None:
+    def offer(self, outcome: FinishedPart) -> None:
         """Returns at once. A frame that the disk is too slow for is counted, not waited for."""
         if outcome.pixels is None or not self._is_wanted(outcome):
             return
@@ -43,7 +43,7 @@ class Recorder:
             # A backlog must not use up the camera's shared memory.
             self._backlog.put(replace(outcome, pixels=outcome.pixels.copy()) if waiting else outcome)
 
-    def keep(self, outcome: Outcome) -> None:
+    def keep(self, outcome: FinishedPart) -> None:
         """Write a frame now, in the caller's thread."""
         with self._writing:
             try:
@@ -86,7 +86,7 @@ class Recorder:
             self.keep(outcome)
             del outcome  # It holds a slot of the camera's shared memory.
 
-    def _is_wanted(self, outcome: Outcome) -> bool:
+    def _is_wanted(self, outcome: FinishedPart) -> bool:
         if self._settings.keep != "sample":
             return self._settings.keep == "all"
         if outcome.record["verdict"] != Verdict.OK:
@@ -94,7 +94,7 @@ class Recorder:
         self._good_seen += 1
         return (self._good_seen - 1) % self._settings.good_every == 0
 
-    def _make_room(self, outcome: Outcome) -> None:
+    def _make_room(self, outcome: FinishedPart) -> None:
         quota, floor = self._settings.quota_gb * 1e9, self._settings.min_free_gb * 1e9
         while True:
             needed, usage = stored_size(outcome), self._recording.usage()
@@ -113,7 +113,7 @@ class Recorder:
                 raise StorageError(f"There is no room in {self._recording.folder}. {remedy}.")
             self._recording.drop(victim.record["seq"])
 
-    def _victim(self, usage: dict[Shelf, Usage], newcomer: Outcome) -> KeptFrame | None:
+    def _victim(self, usage: dict[Shelf, Usage], newcomer: FinishedPart) -> KeptFrame | None:
         """The oldest frame, except that good samples keep their share however many rejects come."""
         good, other = self._recording.oldest("good"), self._recording.oldest("other")
         if not good:

@@ -15,10 +15,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from tilewatch.files import write_atomically
 from tilewatch.records import Floats, Pixels, Verdict
-from tilewatch.review import Label, Outcome, Record
+from tilewatch.records.review import FinishedPart, Label, Record
 from tilewatch.storage.database import Database
+from tilewatch.support.files import write_atomically
 
 INDEX_FILE = "recording.db"
 
@@ -71,7 +71,7 @@ def is_recording(path: Path) -> bool:
     return (path / INDEX_FILE).is_file()
 
 
-def stored_size(outcome: Outcome) -> int:
+def stored_size(outcome: FinishedPart) -> int:
     """The bytes that keeping a frame takes, with its heatmap and its row."""
     assert outcome.pixels is not None
     heatmap_bytes = 0 if outcome.heatmap is None else 2 * outcome.heatmap.size
@@ -111,7 +111,7 @@ class Recording:
     def last_seq(self) -> int:
         return self._database.query("SELECT max(seq) FROM frames")[0][0] or 0
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: FinishedPart) -> None:
         assert outcome.pixels is not None
         record, seq = outcome.record, outcome.record["seq"]
         model = record["model"]["hash"] if outcome.model_file else None

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tilewatch.settings import ANY_CASE, Settings
+from tilewatch.support.settings import ANY_CASE, Settings
 
 
 class JournalSettings(Settings):

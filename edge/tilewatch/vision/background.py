@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tilewatch.records import Pixels
+from tilewatch.records import Mask, Pixels
 from tilewatch.vision.spec import Backdrop
 
 _SQUARE_3 = np.ones((3, 3), np.uint8)
@@ -15,9 +15,9 @@ _SQUARE_3 = np.ones((3, 3), np.uint8)
 class Silhouette:
     """The largest object in view. Masks hold 0 and 255; areas and lengths are in cells."""
 
-    material: Pixels
+    material: Mask
     """Where the part hides the belt: bores are open."""
-    filled: Pixels
+    filled: Mask
     """Everything inside the outer edge, so that bores and dark pits are included."""
     centre_xy: tuple[float, float]
     area: float
@@ -44,7 +44,7 @@ def border_of(image: Pixels) -> Pixels:
     return np.concatenate([image[0], image[-1], image[1:-1, 0], image[1:-1, -1]])
 
 
-def largest_object(mask: Pixels) -> tuple[Pixels, dict[str, float], float]:
+def largest_object(mask: Mask) -> tuple[Mask, dict[str, float], float]:
     """The filled mask and the moments of the largest connected object, and the area of the next one."""
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     areas = np.array([cv2.contourArea(contour) for contour in contours] + [0.0, 0.0])

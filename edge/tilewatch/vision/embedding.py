@@ -18,7 +18,7 @@ _DEFECT_CROPS = 3
 class Embedder:
     def __init__(self, model: Model) -> None:
         self._graph = model.graphs["bottleneck"]
-        self._types = model.manifest.defect_types
+        self._types = model.spec.defect_types
         self._classifier = model.arrays["types/classifier"] if self._types else None
 
     def embed(self, pixels: Pixels, box: Box, most_crops: int = 1_000) -> Floats:

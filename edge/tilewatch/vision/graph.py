@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tilewatch.records import Floats, Pixels
+from tilewatch.records import Array, Floats
 
 try:
     from ai_edge_litert.interpreter import Interpreter
@@ -28,10 +28,10 @@ class Port:
         shape = tuple(int(side) for side in details["shape"])
         return cls(details["index"], shape, *details["quantization"])
 
-    def to_float(self, values: Pixels) -> Floats:
+    def to_float(self, values: Array) -> Floats:
         return (values.astype(np.float32) - np.float32(self.zero_point)) * np.float32(self.scale)
 
-    def from_float(self, values: Floats) -> Pixels:
+    def from_float(self, values: Floats) -> Array:
         return np.asarray(np.clip(np.rint(values / self.scale) + self.zero_point, -128, 127), np.int8)
 
 
@@ -57,7 +57,7 @@ class Graph:
         """Make this thread's interpreter now, so that its first frame is as quick as the rest."""
         self(np.zeros(self.input.shape, np.int8))
 
-    def __call__(self, values: Pixels) -> Pixels:
+    def __call__(self, values: Array) -> Array:
         """Camera bytes or int8 steps in, in any shape of the right size. Steps out, with no batch axis."""
         interpreter = self._interpreter()
         # Flipping the top bit takes 128 off a byte. As a step in the graph, that costs a third of a tile.
@@ -65,8 +65,8 @@ class Graph:
         tensor = interpreter.tensor(self.input.index)
         np.bitwise_xor(values.view(np.uint8), flip, out=tensor().view(np.uint8).reshape(values.shape))
         interpreter.invoke()
-        output: Pixels = interpreter.get_tensor(self.output.index)[0]
+        output: Array = interpreter.get_tensor(self.output.index)[0]
         return output
 
-    def floats(self, values: Pixels) -> Floats:
+    def floats(self, values: Array) -> Floats:
         return self.output.to_float(self(values))

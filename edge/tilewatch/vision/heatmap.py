@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from tilewatch.records import CELL_PX, Floats, Pixels, Result
+from tilewatch.records import CELL_PX, Floats, FrameResult, Pixels
 
 SIGMA_PX = 4.0
 """About the size of the smallest defects. A wider kernel would smear a 3 px scratch."""
@@ -26,7 +26,7 @@ def colourise(heatmap: Floats) -> Pixels:
     return np.take(table.astype(np.uint8), steps, axis=0)
 
 
-def overlay(pixels: Pixels, result: Result, max_side: int | None = None) -> Pixels:
+def overlay(pixels: Pixels, result: FrameResult, max_side: int | None = None) -> Pixels:
     """8-bit pixels as an RGB picture with the heatmap and the boxes, reduced to `max_side` if it is given."""
     zoom = min(1.0, (max_side or np.inf) / max(pixels.shape[:2]))
     size = max(1, round(pixels.shape[1] * zoom)), max(1, round(pixels.shape[0] * zoom))

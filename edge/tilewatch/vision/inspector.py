@@ -11,9 +11,9 @@ from typing import Self
 
 import numpy as np
 
+from tilewatch.dataset.images import read_image
 from tilewatch.errors import ImageError
-from tilewatch.images import read_image
-from tilewatch.records import ModelId, Pixels, Reason, Result, Verdict
+from tilewatch.records import FrameResult, ModelId, Pixels, Reason, Verdict
 from tilewatch.vision.embedding import Embedder
 from tilewatch.vision.lighting import LightingGuard
 from tilewatch.vision.locator import Doubt
@@ -37,12 +37,12 @@ class Inspector:
     """A loaded model. It may be called from any thread."""
 
     def __init__(self, model: Model, file_bytes: bytes = b"", threads: int | None = None) -> None:
-        self.manifest = model.manifest
+        self.spec = model.spec
         self.file_bytes = file_bytes
-        self.model = ModelId(model.manifest.name, hashlib.sha256(file_bytes).hexdigest())
+        self.model = ModelId(model.spec.name, hashlib.sha256(file_bytes).hexdigest())
         self.embedder = Embedder(model)
         self._reconstructor = model.graphs["reconstruction"]
-        self._guard = LightingGuard(model.manifest.lights)
+        self._guard = LightingGuard(model.spec.lights)
         self._looks = Looks(model, threads)
 
     @classmethod
@@ -67,31 +67,31 @@ class Inspector:
 
     def conform(self, image: Pixels) -> Pixels:
         """8-bit pixels with the model's channels. Raises FrameMismatch."""
-        return conform(image, self.manifest.preprocessing)
+        return conform(image, self.spec.preprocessing)
 
     def prepared(self, image: Pixels) -> Pixels:
         """The pixels that the networks see: conformed, then enhanced."""
-        return enhance(self.conform(image), self.manifest.preprocessing.enhance)
+        return enhance(self.conform(image), self.spec.preprocessing.enhance)
 
-    def inspect(self, image: Pixels) -> Result:
+    def inspect(self, image: Pixels) -> FrameResult:
         """Judge a grey or RGB image of uint8 or uint16. Never raises: every failure is `undecided`."""
         start = time.perf_counter()
         try:
             found = self._looks.examine(self.conform(image))
-            result = Result.undecided(*found) if isinstance(found, Doubt) else self._judge(found)
+            result = FrameResult.undecided(*found) if isinstance(found, Doubt) else self._judge(found)
         except FrameMismatch as error:
-            result = Result.undecided(Reason.FRAME_MISMATCH, str(error))
+            result = FrameResult.undecided(Reason.FRAME_MISMATCH, str(error))
         except Exception as error:
             log.exception("Inspection failed")
-            result = Result.undecided(Reason.INTERNAL_ERROR, f"{type(error).__name__}: {error}")
+            result = FrameResult.undecided(Reason.INTERNAL_ERROR, f"{type(error).__name__}: {error}")
         elapsed_ms = round(1000 * (time.perf_counter() - start), 2)
         return replace(result, model=self.model, timings_ms={"inspect": elapsed_ms})
 
-    def inspect_file(self, path: Path) -> Result:
+    def inspect_file(self, path: Path) -> FrameResult:
         try:
             result = self.inspect(read_image(path))
         except ImageError as error:
-            result = Result.undecided(Reason.UNREADABLE, str(error), model=self.model)
+            result = FrameResult.undecided(Reason.UNREADABLE, str(error), model=self.model)
         return replace(result, source=str(path))
 
     def reconstruct(self, image: Pixels, x: int, y: int) -> tuple[Pixels, Pixels]:
@@ -101,8 +101,8 @@ class Inspector:
         restored = self._reconstructor.floats(crop).reshape(inner.shape) * 128 + 128
         return inner, np.clip(restored, 0, 255).astype(np.uint8)
 
-    def _judge(self, found: Findings) -> Result:
-        scales = self.manifest.scales
+    def _judge(self, found: Findings) -> FrameResult:
+        scales = self.spec.scales
         lighting, doubt = self._guard.check(found.light)
         # The other looks compare with the part under the taught lamps. Under another they see only the lamp.
         looks: list[Look] = ["tile"] if doubt and lighting["direction"] > 1 else list(found.evidence)
@@ -118,13 +118,13 @@ class Inspector:
         if cut_off > (_GRAZING if score > 1 else 0):
             doubt = _CUT_OFF
         if doubt:
-            result = Result.undecided(*doubt)
+            result = FrameResult.undecided(*doubt)
         elif score > 1:
-            result = Result(Verdict.REJECT, Reason.DEFECT)
+            result = FrameResult(Verdict.REJECT, Reason.DEFECT)
             defects = self.embedder.with_types(found.pixels, defects)
         else:
-            result = Result(Verdict.OK, None)
-        um_per_px = self.manifest.preprocessing.um_per_px
+            result = FrameResult(Verdict.OK, None)
+        um_per_px = self.spec.preprocessing.um_per_px
         return replace(
             result,
             score=score,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tilewatch.records import CELL_PX, SATURATED_DN, Floats, Pixels
+from tilewatch.records import CELL_PX, SATURATED_DN, Floats, Indices, Mask, Pixels
 from tilewatch.vision.locator import Placement
 from tilewatch.vision.pyramid import Pyramid, to_grey
 from tilewatch.vision.tiling import crop_around
@@ -75,7 +75,7 @@ def measure_light(pyramid: Pyramid, placement: Placement) -> Measured:
     )
 
 
-def _spread_over(part: Pixels) -> Pixels:
+def _spread_over(part: Mask) -> Indices:
     """The x and y of cells scattered evenly over a mask."""
     step = max(1, min(part.shape) // 48)
     step = step if part[::step, ::step].any() else 1
@@ -83,7 +83,7 @@ def _spread_over(part: Pixels) -> Pixels:
     return np.asarray(cells[(np.arange(1, _PATCHES + 1) * 0.618034 % 1 * len(cells)).astype(int)])
 
 
-def _detail(frame: Pixels, cells_xy: Pixels) -> tuple[Floats, Floats]:
+def _detail(frame: Pixels, cells_xy: Indices) -> tuple[Floats, Floats]:
     """Patches around the cells, stacked and lightly smoothed, and each one's power at a scratch's width."""
     crops = [crop_around(frame, x, y, _PATCH_PX) for x, y in (cells_xy * CELL_PX).tolist()]
     patches = to_grey(np.concatenate(crops)).astype(np.float32)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tilewatch.records import CELL_PX, Floats, Pixels, Reason
+from tilewatch.records import CELL_PX, Array, Floats, Mask, Reason
 from tilewatch.vision.background import Silhouette, find_silhouette
 from tilewatch.vision.pose import Pose, best_turn, polar_profile
 from tilewatch.vision.pyramid import Pyramid
@@ -21,11 +21,11 @@ _CLEARANCE = np.ones((3, 3), np.uint8)
 class Outline(NamedTuple):
     """The taught part, upright and centred, as cell masks of 0 and 255."""
 
-    always: Pixels
+    always: Mask
     """Material on practically every good part."""
-    ever: Pixels
+    ever: Mask
     """Material on at least a few."""
-    body: Pixels
+    body: Mask
     """Inside the usual outer edge."""
     profile: Floats
     radius: Floats
@@ -41,13 +41,13 @@ class Doubt(NamedTuple):
 @dataclass(frozen=True)
 class Placement:
     pose: Pose
-    scored: Pixels
+    scored: Mask
     """The cells that count, as 0 and 255: the part, a margin around it, and no ignored region."""
-    ignored: Pixels | None
+    ignored: Mask | None
     silhouette: Silhouette | None = None
-    deviation: Pixels | None = None
+    deviation: Mask | None = None
     """Cells with material where good parts have none, or the reverse."""
-    open_belt: Pixels | None = None
+    open_belt: Mask | None = None
     """Cells well clear of the part, where good parts also show the belt."""
 
 
@@ -76,11 +76,11 @@ class Locator:
         # The taught body counts too, so that a defect as grey as the belt is not taken for belt.
         scored = cv2.dilate(cv2.bitwise_or(silhouette.filled, body), _MARGIN) & watched
         deviation = (material & ~ever | always & ~material) & watched
-        taken: Pixels = material | ever | body & ~silhouette.filled
+        taken: Mask = material | ever | body & ~silhouette.filled
         open_belt = cv2.erode(~taken, _CLEARANCE)
         return Placement(pose, scored, ignored, silhouette, deviation, open_belt)
 
-    def _watched(self, shape: tuple[int, ...]) -> Pixels:
+    def _watched(self, shape: tuple[int, ...]) -> Mask:
         watched = np.full(shape, 255, np.uint8)
         for x, y, width, height in self._ignore:
             rows = slice(y // CELL_PX, math.ceil((y + height) / CELL_PX))
@@ -112,10 +112,10 @@ class Locator:
         return max(0.0, found.border_contact - taught.max_border_contact) / math.sqrt(taught.area[0])
 
 
-def _where_set(bits: Pixels, bit: int) -> Pixels:
+def _where_set(bits: Array, bit: int) -> Mask:
     return cv2.threshold(bits & bit, 0, 255, cv2.THRESH_BINARY)[1]
 
 
-def outline_map(deviation: Pixels) -> Floats:
+def outline_map(deviation: Mask) -> Floats:
     """For each cell, how deep it lies inside a deviation from the taught outline, in cells."""
     return cv2.distanceTransform(deviation, cv2.DIST_L2, 3)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tilewatch.parallel import single_threads, usable_cores
-from tilewatch.records import CELL_PX, Floats, Pixels
+from tilewatch.records import CELL_PX, Floats, Mask, Pixels
+from tilewatch.support.parallel import single_threads, usable_cores
 from tilewatch.vision import whole
 from tilewatch.vision.light_measures import Measured, measure_light
 from tilewatch.vision.locator import Doubt, Locator, Outline, Placement, outline_map
@@ -40,14 +40,14 @@ class _TileWork:
     pixels: Pixels
     waiting: deque[Tile]
     answers: Floats
-    scored: Pixels | None = None
+    scored: Mask | None = None
     """Known once the part is located. From then on, tiles of nothing but belt are skipped."""
 
 
 def locator_of(model: Model) -> Locator:
-    backdrop = model.manifest.backdrop
+    backdrop = model.spec.backdrop
     outline = Outline(*(model.arrays[f"outline/{name}"] for name in Outline._fields)) if backdrop else None
-    return Locator(backdrop, outline, model.manifest.preprocessing.ignore)
+    return Locator(backdrop, outline, model.spec.preprocessing.ignore)
 
 
 class Looks:
@@ -57,7 +57,7 @@ class Looks:
         # OpenCV's own threads would only compete with ours.
         cv2.setNumThreads(0)
         self.locator = locator_of(model)
-        self._manifest = model.manifest
+        self._spec = model.spec
         self._tile, self._encoder, self._memory = (
             model.graphs[name] for name in ("tile", "encoder", "memory")
         )
@@ -80,7 +80,7 @@ class Looks:
         height, width = frame.shape[:2]
         # A tile that was somehow left out gives no finite score, so it can never read as clean.
         answers = np.full((-(-height // CELL_PX), -(-width // CELL_PX)), np.inf, np.float32)
-        pixels = enhance(frame, self._manifest.preprocessing.enhance)
+        pixels = enhance(frame, self._spec.preprocessing.enhance)
         work = _TileWork(pixels, deque(tiles_of(height, width)), answers)
         first = self._threads[0].submit(self._look_at_part, frame, work)
         others = [thread.submit(self._look_at_tiles, work) for thread in self._threads]
@@ -101,7 +101,7 @@ class Looks:
             work.waiting.clear()
             return doubt
         work.scored = placement.scored
-        view = self._manifest.view
+        view = self._spec.view
         view_pixels, scored = whole.view_of(
             pyramid if work.pixels is frame else Pyramid(work.pixels), placement, view
         )

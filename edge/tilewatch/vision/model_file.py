@@ -13,9 +13,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from tilewatch.errors import ModelError
-from tilewatch.records import Pixels
+from tilewatch.records import Array
 from tilewatch.vision.graph import Graph
-from tilewatch.vision.spec import FORMAT_VERSION, Manifest
+from tilewatch.vision.spec import FORMAT_VERSION, ModelSpec
 
 MAX_BYTES = 128 * 2**20
 MAX_MEMBERS = 64
@@ -27,22 +27,22 @@ _MANIFEST = "manifest.json"
 
 @dataclass(frozen=True)
 class Model:
-    manifest: Manifest
+    spec: ModelSpec
     graphs: dict[str, Graph]
-    arrays: dict[str, Pixels]
+    arrays: dict[str, Array]
 
-    def with_manifest(self, **changes: Any) -> "Model":
-        return replace(self, manifest=self.manifest.model_copy(update=changes))
+    def with_spec(self, **changes: Any) -> "Model":
+        return replace(self, spec=self.spec.model_copy(update=changes))
 
 
-def _probe(graph: Graph) -> Pixels:
+def _probe(graph: Graph) -> Array:
     """The graph's answer to a pattern that is the same on every machine."""
     index = np.arange(np.prod(graph.input.shape), dtype=np.int64)
     pattern = (index * index // 1021 + index // 4099 * 5) % 33 - 16
     return graph(graph.input.from_float(pattern * graph.input.scale))
 
 
-def _npy(array: Pixels) -> bytes:
+def _npy(array: Array) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
     return buffer.getvalue()
@@ -54,7 +54,7 @@ def pack_model(model: Model) -> bytes:
     arrays = model.arrays | {f"self_test/{name}": _probe(graph) for name, graph in model.graphs.items()}
     members |= {f"{name}.npy": _npy(array) for name, array in arrays.items()}
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
-    members[_MANIFEST] = model.with_manifest(checksums=checksums).manifest.model_dump_json(indent=1).encode()
+    members[_MANIFEST] = model.with_spec(checksums=checksums).spec.model_dump_json(indent=1).encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in sorted(members.items()):
@@ -84,11 +84,11 @@ def unpack_model(content: bytes, path: Path) -> Model:
             entries = archive.infolist()
             if len(entries) > MAX_MEMBERS or sum(entry.file_size for entry in entries) > MAX_BYTES:
                 raise _too_large(path)
-            manifest = _parse_manifest(archive.read(_MANIFEST), path)
-            members = {name: archive.read(name) for name in manifest.checksums}
+            spec = _parse_spec(archive.read(_MANIFEST), path)
+            members = {name: archive.read(name) for name in spec.checksums}
         graphs, arrays = {}, {}
         for name, member in members.items():
-            if hashlib.sha256(member).hexdigest() != manifest.checksums[name]:
+            if hashlib.sha256(member).hexdigest() != spec.checksums[name]:
                 raise damaged(path, f"the checksum of {name} is wrong")
             stem, _, suffix = name.rpartition(".")
             if suffix == "tflite":
@@ -110,20 +110,20 @@ def unpack_model(content: bytes, path: Path) -> Model:
         EOFError,
     ) as error:
         raise damaged(path, str(error).strip("\"'")) from None
-    return Model(manifest, graphs, arrays)
+    return Model(spec, graphs, arrays)
 
 
-def _parse_manifest(text: bytes, path: Path) -> Manifest:
+def _parse_spec(text: bytes, path: Path) -> ModelSpec:
     version = json.loads(text)["format_version"]
     if version > FORMAT_VERSION:
         raise ModelError(
             f"{path} has model format {version}, and this tilewatch reads up to {FORMAT_VERSION}. "
             "Upgrade tilewatch on this machine."
         )
-    return Manifest.model_validate_json(text)
+    return ModelSpec.model_validate_json(text)
 
 
-def _self_test(graph: Graph, expected: Pixels, what: str) -> None:
+def _self_test(graph: Graph, expected: Array, what: str) -> None:
     difference = np.abs(_probe(graph).astype(np.int16) - expected).mean()
     if difference > SELF_TEST_STEPS:
         raise ModelError(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from tilewatch.records import CELL_PX, Defect, Floats, Pixels
+from tilewatch.records import CELL_PX, Defect, Floats, Mask
 from tilewatch.vision.spec import Look, Scale
 
 MAX_DEFECTS = 50
@@ -20,11 +20,11 @@ class Evidence:
     """What one look found: a raw score for each cell, of which only those in `mask` count."""
 
     raw: Floats
-    mask: Pixels
+    mask: Mask
     peak: float
 
     @classmethod
-    def of(cls, raw: Floats, mask: Pixels) -> "Evidence":
+    def of(cls, raw: Floats, mask: Mask) -> "Evidence":
         if not cv2.hasNonZero(mask):
             raise ValueError("no cell of the frame is scored")
         return cls(raw, mask, cv2.minMaxLoc(raw, mask)[1])
@@ -70,7 +70,7 @@ def _boxes(scores: Floats, look: Look, frame_shape: tuple[int, ...]) -> list[Def
     for contour in contours:
         left, top, columns, rows = cv2.boundingRect(contour)
         region = np.s_[top : top + rows, left : left + columns]
-        inside: Pixels = cv2.fillPoly(np.zeros((rows, columns), np.uint8), [contour], 1, offset=(-left, -top))
+        inside: Mask = cv2.fillPoly(np.zeros((rows, columns), np.uint8), [contour], 1, offset=(-left, -top))
         own = inside & over[region]
         x, y, width, height = (CELL_PX * n for n in cv2.boundingRect(own))
         x, y = x + CELL_PX * left, y + CELL_PX * top

@@ -1,4 +1,4 @@
-"""The manifest of a model file: everything, besides the graphs, that turns a frame into a verdict."""
+"""What `manifest.json` in a model file holds: all that makes a verdict, besides the graphs."""
 
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -90,7 +90,7 @@ class TrainingRecord(Spec):
     """The first 16 hex digits of the SHA-256 of each training file."""
 
 
-class Manifest(Spec):
+class ModelSpec(Spec):
     format_version: int = FORMAT_VERSION
     name: str
     preprocessing: Preprocessing

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from tilewatch.records import CELL_PX, Floats, Pixels
+from tilewatch.records import CELL_PX, Floats, Mask, Pixels
 from tilewatch.vision.graph import Graph
 from tilewatch.vision.locator import Placement
 from tilewatch.vision.pose import Pose, take_view
@@ -21,14 +21,14 @@ _STANDARD_LEVEL = 110
 _DUST_PX = 24
 
 
-def in_view(cells: Pixels, pose: Pose, view: View, stride: int = STRIDE) -> Pixels:
+def in_view(cells: Mask, pose: Pose, view: View, stride: int = STRIDE) -> Mask:
     """A cell mask of the frame, as booleans on the view's codes."""
     shape = view.height // stride, view.width // stride
     matrix = pose.matrix(shape, stride * view.frame_px_per_px, CELL_PX)
     return cv2.warpAffine(cells, matrix, shape[::-1], flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR) > 0
 
 
-def view_of(pyramid: Pyramid, placement: Placement, view: View) -> tuple[Pixels, Pixels]:
+def view_of(pyramid: Pyramid, placement: Placement, view: View) -> tuple[Pixels, Mask]:
     """The view with the belt swept of dust and ignored regions blanked, and which of its codes are scored."""
     pixels = take_view(pyramid, placement.pose, view)
     speck = round(_DUST_PX / view.frame_px_per_px) | 1
@@ -41,7 +41,7 @@ def view_of(pyramid: Pyramid, placement: Placement, view: View) -> tuple[Pixels,
     return pixels, in_view(placement.scored, placement.pose, view)
 
 
-def levelled(view_pixels: Pixels, scored: Pixels) -> Pixels:
+def levelled(view_pixels: Pixels, scored: Mask) -> Pixels:
     """The view at a standard brightness, so that a lamp that dims a little changes no code."""
     height, width = view_pixels.shape[:2]
     mask = cv2.resize(scored.view(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST)
@@ -76,7 +76,7 @@ def likeness_to_defects(codes: Floats, head: Floats) -> Floats:
     return np.asarray(np.maximum(codes @ head[:-1] + head[-1], 0))
 
 
-def smoothed(excess: Floats, scored: Pixels, view: View) -> Floats:
+def smoothed(excess: Floats, scored: Mask, view: View) -> Floats:
     if view.baseline_share:
         excess = excess - view.baseline_share * np.median(excess[scored])
     return cv2.GaussianBlur(excess * scored, (0, 0), SMOOTHING_CODES, borderType=cv2.BORDER_CONSTANT)

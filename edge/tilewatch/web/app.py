@@ -16,7 +16,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from tilewatch.errors import TilewatchError
-from tilewatch.review import Label, Search
+from tilewatch.records.review import Label, Search
 from tilewatch.web.backend import Backend
 from tilewatch.web.metrics import Metrics
 from tilewatch.web.pictures import full_bmp, heat_png, preview_jpeg

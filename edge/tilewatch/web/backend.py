@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from tilewatch.records import Pixels
-from tilewatch.review import Label, Record, Search
+from tilewatch.records.review import Label, Record, Search
 
 
 class Backend(Protocol):

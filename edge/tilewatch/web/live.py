@@ -6,7 +6,7 @@ import time
 from collections import deque
 from typing import Any
 
-from tilewatch.review import Outcome
+from tilewatch.records.review import FinishedPart
 
 _TREND_PARTS = 200
 _NEW_PICTURE_EVERY_S = 0.4
@@ -16,13 +16,13 @@ _FLOWING_S = 0.25
 class Live:
     def __init__(self) -> None:
         self._trend: deque[tuple[str, float | None, float]] = deque(maxlen=_TREND_PARTS)
-        self._latest: Outcome | None = None
+        self._latest: FinishedPart | None = None
         self._latest_at = self._shown_at = -math.inf
         # The one before stays, for a page that is still fetching its picture.
-        self._shown: deque[Outcome] = deque(maxlen=2)
+        self._shown: deque[FinishedPart] = deque(maxlen=2)
         self._changed = threading.Condition()
 
-    def observe(self, outcome: Outcome) -> None:
+    def observe(self, outcome: FinishedPart) -> None:
         record = outcome.record
         with self._changed:
             self._trend.append((record["verdict"], record["score"], record["timings_ms"]["total"]))
@@ -42,7 +42,7 @@ class Live:
                 self._shown_at = time.monotonic()
             return {"latest": self._shown[-1].record if self._shown else None, "trend": list(self._trend)}
 
-    def find(self, seq: int) -> Outcome | None:
+    def find(self, seq: int) -> FinishedPart | None:
         with self._changed:
             held = [*self._shown, *filter(None, [self._latest])]
         return next((outcome for outcome in reversed(held) if outcome.record["seq"] == seq), None)

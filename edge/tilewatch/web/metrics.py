@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from tilewatch.records import Verdict
-from tilewatch.review import Outcome
+from tilewatch.records.review import FinishedPart
 
 _SECONDS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.2, 0.5, 1, 2)
 _SCORES = (0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.25, 1.5, 2, 4)
@@ -35,7 +35,7 @@ class Metrics(Collector):
         )
         self._score = Histogram("tilewatch_score", "1 is the threshold", buckets=_SCORES, registry=registry)
 
-    def observe(self, outcome: Outcome) -> None:
+    def observe(self, outcome: FinishedPart) -> None:
         record = outcome.record
         self._total.observe(record["timings_ms"]["total"] / 1000)
         if record["score"] is not None:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from tilewatch.images import encode_image
+from tilewatch.dataset.images import encode_image
 from tilewatch.records import Pixels
 
 _PREVIEW_SIDE = 1500

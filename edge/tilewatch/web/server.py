@@ -10,7 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from tilewatch.errors import ConfigError
-from tilewatch.passwords import read_password
+from tilewatch.support.passwords import read_password
 from tilewatch.web.guard import Guard
 from tilewatch.web.settings import WebSettings
 

@@ -4,7 +4,7 @@ from ipaddress import ip_address
 
 from pydantic import Field, field_validator
 
-from tilewatch.settings import RelativePath, Settings
+from tilewatch.support.settings import RelativePath, Settings
 
 
 class WebSettings(Settings):

@@ -5,8 +5,8 @@ import io
 import time
 from collections.abc import Iterable, Iterator
 
-from tilewatch.manifest import never_a_formula
-from tilewatch.review import Record, Search
+from tilewatch.dataset.manifest import never_a_formula
+from tilewatch.records.review import Record, Search
 from tilewatch.web.backend import Backend
 
 _HEADINGS = (

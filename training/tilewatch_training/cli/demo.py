@@ -21,7 +21,7 @@ def demo(
 ) -> None:
     """Render parts, train a model and run a whole line on this machine. Needs no camera or broker."""
     with train_extra():
-        from tilewatch.station.replay import Filter, list_jobs, replay_jobs, with_heatmaps
+        from tilewatch.tools.replay import Filter, list_jobs, replay_jobs, with_heatmaps
         from tilewatch_training.demo.line import run_line
         from tilewatch_training.demo.workshop import Workshop
 

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from tilewatch.cli.terminal import print_table, progress_bar
-from tilewatch.files import write_atomically
+from tilewatch.support.files import write_atomically
 from tilewatch_training.cli.extra import train_extra
 from tilewatch_training.cli.outputs import as_json, check_output
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from tilewatch.cli.terminal import print_table
 from tilewatch.errors import DataError
-from tilewatch.files import write_atomically
+from tilewatch.support.files import write_atomically
 from tilewatch_training.cli.extra import train_extra
 from tilewatch_training.cli.outputs import as_json, check_output
 
@@ -37,7 +37,7 @@ def holdout(
 ) -> None:
     """Validate on unseen light: leave out each azimuth in turn, beside a random split."""
     with train_extra():
-        from tilewatch.settings import load_settings
+        from tilewatch.support.settings import load_settings
         from tilewatch_training.datasets import matrix_samples
         from tilewatch_training.holdout.rounds import Rounds
         from tilewatch_training.holdout.splits import make_splits

@@ -11,7 +11,7 @@ from tilewatch_training.cli.outputs import check_output
 from tilewatch_training.quiet import silenced
 
 if TYPE_CHECKING:
-    from tilewatch.vision.spec import Manifest
+    from tilewatch.vision.spec import ModelSpec
 
 
 def train(
@@ -31,7 +31,7 @@ def train(
     ] = None,
 ) -> None:
     """Learn what a good part looks like, and write one model file."""
-    from tilewatch.settings import load_settings
+    from tilewatch.support.settings import load_settings
     from tilewatch_training.datasets import training_samples
     from tilewatch_training.learning.survey import split_frames
     from tilewatch_training.recipe import Recipe
@@ -47,7 +47,7 @@ def train(
 
     trained = train_model(samples, out, recipe, cache)
     typer.echo(f"Wrote {out}")
-    for line in _summary(trained.manifest):
+    for line in _summary(trained.spec):
         typer.echo(line)
     for warning in trained.warnings:
         typer.echo(f"warning: {warning}", err=True)
@@ -57,8 +57,8 @@ def train(
         raise typer.Exit(1)
 
 
-def _summary(manifest: "Manifest") -> list[str]:
-    frames, backdrop = manifest.training.frames, manifest.backdrop
+def _summary(spec: "ModelSpec") -> list[str]:
+    frames, backdrop = spec.training.frames, spec.backdrop
     lines = [
         f"Learned from {frames['fit']} good and {frames['defective']} defective frames. "
         f"{frames['held_out']} further good frames set the threshold."
@@ -71,6 +71,6 @@ def _summary(manifest: "Manifest") -> list[str]:
         )
     else:
         lines.append("Found no plain belt around one part, so the whole frame is inspected.")
-    if manifest.defect_types:
-        lines.append(f"Defects are named as one of: {', '.join(manifest.defect_types)}.")
-    return [*lines, *manifest.training.notes]
+    if spec.defect_types:
+        lines.append(f"Defects are named as one of: {', '.join(spec.defect_types)}.")
+    return [*lines, *spec.training.notes]

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from tilewatch.manifest import Row
+from tilewatch.daemon.station_file import StationSettings
+from tilewatch.dataset.manifest import Row
 from tilewatch.records import Reason, Verdict
-from tilewatch.settings import load_settings
-from tilewatch.station.settings import StationSettings
 from tilewatch.storage.history import History
+from tilewatch.support.settings import load_settings
 from tilewatch_training.demo.broker import embedded_broker
 from tilewatch_training.demo.plc import Plc
 from tilewatch_training.demo.workshop import Workshop

@@ -6,9 +6,9 @@ import time
 from typing import Any
 
 from tilewatch.errors import TilewatchError
-from tilewatch.line.messages import encode
-from tilewatch.line.mqtt import Link, LinkEvent, Message
-from tilewatch.line.settings import MqttSettings
+from tilewatch.plant.mqtt.link import Link, LinkEvent, Message
+from tilewatch.plant.mqtt.messages import encode
+from tilewatch.plant.mqtt.settings import MqttSettings
 
 _PATIENCE_S = 30
 

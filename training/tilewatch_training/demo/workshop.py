@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tilewatch.cli.terminal import progress_bar
+from tilewatch.dataset.manifest import MANIFEST_NAME, Row, read_manifest
 from tilewatch.errors import ConfigError, ModelError
-from tilewatch.manifest import MANIFEST_NAME, Row, read_manifest
 from tilewatch.vision.inspector import Inspector
 from tilewatch_training.datasets import training_samples
 from tilewatch_training.quiet import silenced

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from tilewatch.dataset.images import read_image
 from tilewatch.errors import ImageError
-from tilewatch.images import read_image
-from tilewatch.records import Pixels, Reason, Result, Verdict
+from tilewatch.records import FrameResult, Mask, Pixels, Reason, Verdict
 from tilewatch.vision.inspector import Inspector
 from tilewatch_training.samples import Sample, truth_of
 
@@ -53,7 +53,7 @@ class LabelledFrame:
 
     sample: Sample
     pixels: Pixels | None
-    truth: Pixels | None = None
+    truth: Mask | None = None
     """True on the defect, at the frame's size: from the mask, else from the boxes. None with neither."""
     error: str = ""
 
@@ -66,9 +66,9 @@ class LabelledFrame:
             return cls(sample, None, truth_of(sample, None), str(error))
         return cls(sample, pixels, truth_of(sample, pixels.shape[:2]))
 
-    def inspect(self, inspector: Inspector) -> tuple[Outcome, Result]:
+    def inspect(self, inspector: Inspector) -> tuple[Outcome, FrameResult]:
         if self.pixels is None:
-            result = Result.undecided(Reason.UNREADABLE, self.error)
+            result = FrameResult.undecided(Reason.UNREADABLE, self.error)
         else:
             result = inspector.inspect(self.pixels)
         located = None

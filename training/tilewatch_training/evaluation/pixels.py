@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tilewatch.records import Floats, Pixels
+from tilewatch.records import Floats, Mask
 
 AUPIMO_FPR_RANGE = (1e-5, 1e-4)
 
@@ -54,7 +54,7 @@ class PixelTally:
         self._good_frame_shares += counts / pixel_count
         self._good_frames += 1
 
-    def add_defective(self, scores: Floats | None, truth: Pixels) -> None:
+    def add_defective(self, scores: Floats | None, truth: Mask) -> None:
         if scores is None:
             on_defect = _in_one_bin(0, np.count_nonzero(truth))
             self._good_pixels += _in_one_bin(-1, np.count_nonzero(~truth))

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tilewatch.errors import DataError
-from tilewatch.parallel import in_order
-from tilewatch.records import ModelId, Reason, Result
+from tilewatch.records import FrameResult, ModelId, Reason
+from tilewatch.support.parallel import in_order
 from tilewatch.vision.heatmap import upsample
 from tilewatch.vision.inspector import Inspector
 from tilewatch_training.evaluation.attention import MeanHeatmap
@@ -81,7 +81,7 @@ def evaluate(
     inspector: Inspector, samples: Sequence[Sample], on_frame: Callable[[], object] = lambda: None
 ) -> Evaluation:
     """Frames that the model has learned from are recognised by their bytes, and left out."""
-    learned = set(inspector.manifest.training.file_hashes)
+    learned = set(inspector.spec.training.file_hashes)
     seen_parts = {sample.part for sample in samples if file_hash(sample) in learned}
     unseen = sorted((s for s in samples if s.part not in seen_parts), key=lambda sample: sample.defective)
     if not unseen:
@@ -107,7 +107,7 @@ def evaluate(
     )
 
 
-def _tally_pixels(tally: PixelTally, frame: LabelledFrame, result: Result) -> None:
+def _tally_pixels(tally: PixelTally, frame: LabelledFrame, result: FrameResult) -> None:
     scores, count = None, _PIXELS_OF_UNREADABLE_FRAME
     if frame.pixels is not None:
         height, width = frame.pixels.shape[:2]

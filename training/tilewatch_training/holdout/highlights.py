@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tilewatch.commissioning.quality import saturated_share
-from tilewatch.records import CELL_PX, Floats, Pixels
+from tilewatch.records import CELL_PX, Floats, Mask, Pixels
+from tilewatch.tools.commissioning.quality import saturated_share
 from tilewatch.vision.background import find_silhouette
 from tilewatch.vision.spec import Backdrop
 
@@ -31,7 +31,7 @@ class Highlight:
     """None when the defect's place is not labelled."""
 
 
-def measure_highlight(pixels: Pixels, backdrop: Backdrop | None, truth: Pixels | None = None) -> Highlight:
+def measure_highlight(pixels: Pixels, backdrop: Backdrop | None, truth: Mask | None = None) -> Highlight:
     """`pixels` are 8-bit. Without a backdrop the part fills the frame, and has no edge to measure from."""
     grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     cells = cv2.resize(grey, None, fx=1 / CELL_PX, fy=1 / CELL_PX, interpolation=cv2.INTER_AREA)
@@ -49,7 +49,7 @@ def mean_bearing(bearings_deg: Floats) -> float:
     return float(np.angle(np.exp(1j * np.radians(bearings_deg)).sum(), deg=True) % 360)
 
 
-def _surrounded_by_highlight(grey: Pixels, part: Pixels, bright: float, truth: Pixels) -> bool:
+def _surrounded_by_highlight(grey: Pixels, part: Mask, bright: float, truth: Mask) -> bool:
     """Judged beside the defect, since the defect itself may glint or be dull."""
     x, y, width, height = cv2.boundingRect(truth.view(np.uint8))
     left, top = max(x - _SURROUND_PX, 0), max(y - _SURROUND_PX, 0)
@@ -65,7 +65,7 @@ def _surrounded_by_highlight(grey: Pixels, part: Pixels, bright: float, truth: P
     )
 
 
-def _probe_edge(grey: Pixels, part: Pixels) -> tuple[Floats, Floats]:
+def _probe_edge(grey: Pixels, part: Mask) -> tuple[Floats, Floats]:
     """Grey values along lines that cross the outer edge from inside, and the direction of each line."""
     contour = max(cv2.findContours(part, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)[:, 0]
     points = (contour[:, 0] + 1j * contour[:, 1] + 0.5 + 0.5j) * CELL_PX
@@ -81,9 +81,7 @@ def _probe_edge(grey: Pixels, part: Pixels) -> tuple[Floats, Floats]:
     return values.reshape(_PROBES, *offsets.shape).mean(axis=1), -np.angle(outward, deg=True)
 
 
-def _find_ridge(
-    grey: Pixels, part: Pixels, bright: float, part_is_bright: bool
-) -> tuple[float, float] | None:
+def _find_ridge(grey: Pixels, part: Mask, bright: float, part_is_bright: bool) -> tuple[float, float] | None:
     """The inset and the bearing of the brightest line along the outer edge."""
     found = []
     for profile, bearing in zip(*_probe_edge(grey, part), strict=True):

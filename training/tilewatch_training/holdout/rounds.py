@@ -14,9 +14,9 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from tilewatch.errors import DataError, TilewatchError
-from tilewatch.files import write_atomically
-from tilewatch.parallel import in_order
 from tilewatch.records import Reason
+from tilewatch.support.files import write_atomically
+from tilewatch.support.parallel import in_order
 from tilewatch.vision.inspector import Inspector
 from tilewatch_training.evaluation.outcomes import LabelledFrame, Outcome
 from tilewatch_training.holdout.highlights import Highlight, measure_highlight
@@ -133,7 +133,7 @@ def _score(rounds: Sequence[Round], inspectors: Sequence[Inspector]) -> list[Sco
             outcome, _ = frame.inspect(inspector)
             if not highlight and frame.pixels is not None and outcome.score is not None:
                 highlight = measure_highlight(
-                    inspector.conform(frame.pixels), inspector.manifest.backdrop, frame.truth
+                    inspector.conform(frame.pixels), inspector.spec.backdrop, frame.truth
                 )
             scored.append(Scored(round_.name, outcome, highlight))
     return scored

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tilewatch.records import CELL_PX, Floats, Pixels
+from tilewatch.records import CELL_PX, Floats, Mask, Pixels
 from tilewatch.vision.pyramid import to_grey
 from tilewatch.vision.tiling import CROP_PX, RIM_PX
 from tilewatch_training.learning.augmentation import Augmenter
@@ -75,7 +75,7 @@ class Batches:
 
 
 def _paint_defects(
-    crop: Floats, guide: Pixels, on_belt: Pixels, boldness: float, rng: np.random.Generator
+    crop: Floats, guide: Pixels, on_belt: Mask, boldness: float, rng: np.random.Generator
 ) -> Iterator[Floats]:
     """Paints a few defects in place, and yields how plainly each one shows in every cell."""
     if on_belt.any() and rng.random() < _EDGE_DEFECTS:
@@ -89,7 +89,7 @@ def _paint_defects(
             yield np.where(guide > BELT, plainness, np.minimum(plainness, 0.5))
 
 
-def _belt_pixels(crop: Floats, surely_belt: Pixels) -> Pixels:
+def _belt_pixels(crop: Floats, surely_belt: Mask) -> Mask:
     """The belt, followed pixel by pixel from the guide's coarse cells up to the part's edge."""
     mask = surely_belt.view(np.uint8)
     if not mask.any():
@@ -101,7 +101,7 @@ def _belt_pixels(crop: Floats, surely_belt: Pixels) -> Pixels:
     return cv2.bitwise_or(mask, cv2.bitwise_and(near, like_belt))
 
 
-def _add_dust(crop: Floats, on_belt: Pixels, rng: np.random.Generator) -> None:
+def _add_dust(crop: Floats, on_belt: Mask, rng: np.random.Generator) -> None:
     """Real dust beside the part is too rare to learn from, and yet it would set the threshold.
 
     Only specks touch the edge, and from outside. Anything larger that grows out of the part is a burr.
@@ -119,12 +119,12 @@ def _add_dust(crop: Floats, on_belt: Pixels, rng: np.random.Generator) -> None:
     cv2.copyTo(dusty, clear, crop)
 
 
-def _weighted(cells: Pixels) -> Floats:
+def _weighted(cells: Mask) -> Floats:
     """A dot has a few cells and a blob a hundred. The weights keep the dots from being drowned out."""
     return np.asarray(cells / max(1, int(cells.sum())) ** 0.8, np.float32)
 
 
-def _point_in(cells: Pixels, rng: np.random.Generator) -> tuple[int, int]:
+def _point_in(cells: Mask, rng: np.random.Generator) -> tuple[int, int]:
     y, x = cells[rng.integers(len(cells))] * CELL_PX + RIM_PX + rng.integers(CELL_PX, size=2)
     return int(x), int(y)
 

@@ -32,7 +32,7 @@ def calibrated(model: Model, held_out: Sequence[Sample], rate: float) -> tuple[M
     scales = set_scales({look: [peaks[look] for _, peaks in seen] for look in seen[0][1]}, resolutions, rate)
     failed = [s for s, peaks in seen if any(peak > scales[look].threshold for look, peak in peaks.items())]
     proof = what_it_proves(len({s.part for s, _ in seen}), len({s.part for s in failed}), rate)
-    return model.with_manifest(scales=scales), failed, proof
+    return model.with_spec(scales=scales), failed, proof
 
 
 def review(
@@ -51,7 +51,7 @@ def review(
             elif not sample.defective and result.verdict is Verdict.REJECT:
                 at = f", at x {result.defects[0].x}, y {result.defects[0].y}" if result.defects else ""
                 doubted.append(f"{sample.path} (score {result.score:.2f}{at})")
-            elif not sample.relabelled and oddness.get(sample, 0) > model.manifest.scales["whole"].threshold:
+            elif not sample.relabelled and oddness.get(sample, 0) > model.spec.scales["whole"].threshold:
                 doubted.append(f"{sample.path} (unlike every other frame)")
     if len(doubted) > _LISTED:
         doubted[_LISTED:] = [f"and {len(doubted) - _LISTED} more"]

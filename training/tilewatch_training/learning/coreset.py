@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tilewatch.records import Floats, Pixels
+from tilewatch.records import Floats, Indices
 
 
-def coreset(points: Floats, count: int, rng: np.random.Generator, batch: int = 32) -> Pixels:
+def coreset(points: Floats, count: int, rng: np.random.Generator, batch: int = 32) -> Indices:
     """The indices of points that cover the rest: each is about the farthest from those before it."""
     if len(points) <= count:
         return np.arange(len(points))

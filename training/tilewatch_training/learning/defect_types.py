@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from tilewatch.records import CELL_PX, Defect, Pixels
+from tilewatch.records import CELL_PX, Defect, Mask, Pixels
 from tilewatch.vision.embedding import Embedder
 from tilewatch.vision.looks import Findings
 from tilewatch.vision.model_file import Model
@@ -49,7 +49,7 @@ def with_defect_types(model: Model, samples: Sequence[Sample], seed: int) -> Mod
     if classifier.shape[1] == 1:  # Two classes share one column.
         classifier = np.hstack([-classifier, classifier])
     model = replace(model, arrays=model.arrays | {"types/classifier": classifier.astype(np.float32)})
-    return model.with_manifest(defect_types=tuple(map(str, fitted.classes_)))
+    return model.with_spec(defect_types=tuple(map(str, fitted.classes_)))
 
 
 def _variations(pixels: Pixels, defect: Defect, rng: np.random.Generator) -> Iterator[tuple[Pixels, Defect]]:
@@ -68,9 +68,7 @@ def _variations(pixels: Pixels, defect: Defect, rng: np.random.Generator) -> Ite
 def _example(model: Model, sample: Sample, found: Findings) -> Defect:
     """The box that the line would report for this defect, or else the labelled one."""
     cells, doubtful = defect_cells(model, sample, found)
-    maps = {
-        look: score_map(evidence, model.manifest.scales[look]) for look, evidence in found.evidence.items()
-    }
+    maps = {look: score_map(evidence, model.spec.scales[look]) for look, evidence in found.evidence.items()}
     for defect in find_defects(maps, found.pixels.shape):
         if _inside(doubtful, defect).any():
             return defect
@@ -78,6 +76,6 @@ def _example(model: Model, sample: Sample, found: Findings) -> Defect:
     return Defect(x, y, width, height, 0)
 
 
-def _inside(cells: Pixels, defect: Defect) -> Pixels:
+def _inside(cells: Mask, defect: Defect) -> Mask:
     rows = slice(defect.y // CELL_PX, (defect.y + defect.height) // CELL_PX + 1)
     return cells[rows, defect.x // CELL_PX : (defect.x + defect.width) // CELL_PX + 1]

@@ -7,7 +7,7 @@ from contextlib import closing
 import cv2
 import numpy as np
 
-from tilewatch.records import CELL_PX, Floats, Pixels
+from tilewatch.records import CELL_PX, Floats, Mask
 from tilewatch.vision.locator import Doubt
 from tilewatch.vision.looks import Findings, Looks
 from tilewatch.vision.model_file import Model
@@ -26,7 +26,7 @@ def examine(label: str, model: Model, samples: Sequence[Sample]) -> Iterator[tup
     """Each frame that shows a part, as the daemon's own code sees it."""
     with closing(Looks(model)) as looks:
         answers = in_parallel(
-            label, lambda s: looks.examine(load_frame(s, model.manifest.preprocessing)), samples
+            label, lambda s: looks.examine(load_frame(s, model.spec.preprocessing)), samples
         )
         for sample, found in zip(samples, answers, strict=True):
             if not isinstance(found, Doubt):
@@ -46,7 +46,7 @@ def hard_patches(model: Model, samples: Sequence[Sample]) -> list[Patches]:
     return groups
 
 
-def marked_cells(sample: Sample, shape: tuple[int, ...]) -> Pixels | None:
+def marked_cells(sample: Sample, shape: tuple[int, ...]) -> Mask | None:
     """The cells that the sample's mask or boxes touch. None if it has neither."""
     truth = truth_of(sample, shape[:2])
     if truth is None or not truth.any():
@@ -57,13 +57,13 @@ def marked_cells(sample: Sample, shape: tuple[int, ...]) -> Pixels | None:
     )
 
 
-def defect_cells(model: Model, sample: Sample, found: Findings) -> tuple[Pixels, Pixels]:
+def defect_cells(model: Model, sample: Sample, found: Findings) -> tuple[Mask, Mask]:
     """The cells that hold the defect, and those that may. Without a mask, the model's own best guess."""
     marked = marked_cells(sample, found.pixels.shape)
     if marked is not None and sample.mask:
         return marked, marked
     doubtful = np.ones(found.placement.scored.shape, bool) if marked is None else marked
-    maps = [score_map(found.evidence[look], model.manifest.scales[look]) for look in ("tile", "whole")]
+    maps = [score_map(found.evidence[look], model.spec.scales[look]) for look in ("tile", "whole")]
     heat = np.where(doubtful, cv2.blur(maps[0], (2, 2)) + maps[1], 0)
     return doubtful & (heat >= 0.8 * heat.max()), doubtful
 
@@ -71,7 +71,7 @@ def defect_cells(model: Model, sample: Sample, found: Findings) -> tuple[Pixels,
 def real_defects(model: Model, samples: Sequence[Sample], seed: int) -> tuple[list[Patches], list[Floats]]:
     """For each frame, patches around its defect for the tile look, and its codes for the whole-part look."""
     patches, codes, rng = [], [], np.random.default_rng(seed)
-    view = model.manifest.view
+    view = model.spec.view
     code_cells = math.ceil(STRIDE * view.frame_px_per_px / CELL_PX)
     for sample, found in examine("Cutting real defects", model, samples):
         defective, doubtful = defect_cells(model, sample, found)

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from tilewatch.records import Floats, Pixels
+from tilewatch.records import Floats, Indices, Mask, Pixels
 from tilewatch.vision.pyramid import to_grey
 
 _FINE = 4
@@ -35,7 +35,7 @@ def _log_uniform(rng: Generator, low: float, high: float) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
-def _fixed(points: Floats) -> list[Pixels]:
+def _fixed(points: Floats) -> list[Indices]:
     return [(points * 2**_FINE).astype(np.int32)]
 
 
@@ -103,7 +103,7 @@ def paint(
     return plainness
 
 
-def paint_edge(crop: Floats, on_belt: Pixels, rng: Generator) -> Floats:
+def paint_edge(crop: Floats, on_belt: Mask, rng: Generator) -> Floats:
     """Let the part grow a burr over the belt, or the belt bite a notch out of it. Returns as `paint` does.
 
     Unlike dust, both have exactly the tone of the side that they grow from.

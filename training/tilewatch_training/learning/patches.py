@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tilewatch.records import CELL_PX, Floats, Pixels
+from tilewatch.records import CELL_PX, Floats, Indices, Mask, Pixels
 from tilewatch.vision.locator import MARGIN_CELLS, Placement
 from tilewatch.vision.pyramid import Pyramid
 from tilewatch.vision.tiling import CROP_PX, window
@@ -41,7 +41,7 @@ def guide_of(pixels: Pixels, placement: Placement) -> Pixels:
     return guide
 
 
-def _with_slopes(material: Pixels, cells: Pixels, scored: Pixels) -> Pixels:
+def _with_slopes(material: Mask, cells: Pixels, scored: Mask) -> Mask:
     """A chamfer that faces away from the lamp fades into the belt. Follow it for as long as it fades."""
     if cv2.mean(cells, material)[0] < cv2.mean(cells, ~material)[0]:
         cells = ~cells
@@ -52,11 +52,11 @@ def _with_slopes(material: Pixels, cells: Pixels, scored: Pixels) -> Pixels:
     return material
 
 
-def _square(side: int) -> Pixels:
+def _square(side: int) -> Mask:
     return np.ones((side, side), np.uint8)
 
 
-def cut_patches(pixels: Pixels, guide: Pixels, cells: Pixels) -> Patches:
+def cut_patches(pixels: Pixels, guide: Pixels, cells: Indices) -> Patches:
     """Patches centred on the given cells, which are flat indices into the guide."""
     patches = Patches(
         np.empty((len(cells), PATCH_PX, PATCH_PX, *pixels.shape[2:]), np.uint8),
@@ -69,7 +69,7 @@ def cut_patches(pixels: Pixels, guide: Pixels, cells: Pixels) -> Patches:
     return patches
 
 
-def varied_cells(grey_cells: Pixels, scored: Pixels, count: int, rng: np.random.Generator) -> Pixels:
+def varied_cells(grey_cells: Pixels, scored: Mask, count: int, rng: np.random.Generator) -> Indices:
     """Half fall anywhere on the part, and half where it has edges, which are rarer and harder."""
     candidates = np.flatnonzero(scored)
     edges = cv2.morphologyEx(grey_cells, cv2.MORPH_GRADIENT, _square(3)).ravel()[candidates]
@@ -77,7 +77,7 @@ def varied_cells(grey_cells: Pixels, scored: Pixels, count: int, rng: np.random.
     return rng.choice(candidates, count, p=(weights / weights.sum() + 1 / len(weights)) / 2)
 
 
-def highest_cells(scores: Floats, mask: Pixels, count: int) -> Pixels:
+def highest_cells(scores: Floats, mask: Mask, count: int) -> Indices:
     """The peaks of a map, at least half a patch apart."""
     scores = np.where(mask > 0, scores, -np.inf)
     found: list[int] = []

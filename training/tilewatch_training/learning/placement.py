@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tilewatch.records import Floats, Pixels
+from tilewatch.records import Floats, Mask, Pixels
 from tilewatch.vision.background import Silhouette, border_of, find_silhouette, largest_object, otsu_levels
 from tilewatch.vision.locator import Outline
 from tilewatch.vision.pose import Pose, best_turn, polar_profile
@@ -107,7 +107,7 @@ def _rolled(profile: Floats, turn_deg: float) -> Floats:
     return np.fft.irfft(spectrum * phase[:, None], axis=0).astype(np.float32)
 
 
-def _share(masks: Sequence[Pixels], poses: Sequence[Pose], shape: tuple[int, int]) -> Floats:
+def _share(masks: Sequence[Mask], poses: Sequence[Pose], shape: tuple[int, int]) -> Floats:
     """For each upright cell, the share of the frames in which it is set."""
     total = np.zeros(shape, np.float32)
     for mask, pose in zip(masks, poses, strict=True):
@@ -130,7 +130,7 @@ def _limits(fit: _Fit) -> Backdrop:
     )
 
 
-def _with_edges(cells: Pixels, silhouette: Silhouette) -> Pixels:
+def _with_edges(cells: Pixels, silhouette: Silhouette) -> Mask:
     """The Otsu mask or Canny edges, closed and filled. It also holds what is as grey as the belt."""
     median = max(float(np.median(cells)), 40)
     edges = cv2.Canny(cells, 0.67 * median, 1.33 * median)

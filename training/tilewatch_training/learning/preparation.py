@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from tilewatch.errors import DataError
-from tilewatch.records import CELL_PX, Pixels
+from tilewatch.records import CELL_PX, Array, Mask, Pixels
 from tilewatch.vision import whole
 from tilewatch.vision.light_measures import Measured, measure_light
 from tilewatch.vision.locator import MARGIN_CELLS, Locator, Outline
@@ -63,7 +63,7 @@ class Prepared:
     patches: Patches
     views: Pixels
     """One for each of `split.fit`. Like the patches, they stay on disk."""
-    views_scored: Pixels
+    views_scored: Mask
 
 
 def default_cache() -> Path:
@@ -94,7 +94,7 @@ def prepare(samples: Sequence[Sample], hashes: Sequence[str], recipe: Recipe, ca
 
 
 def _read(folder: Path, samples: Sequence[Sample], recipe: Recipe) -> Prepared:
-    def array(name: str) -> Pixels:
+    def array(name: str) -> Array:
         return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
     settled = Settled.model_validate_json((folder / "settled.json").read_bytes())
@@ -173,7 +173,7 @@ class _Cutter:
     view: View
     seed: int
 
-    def cut(self, number: int, sample: Sample, patches: int) -> tuple[Measured, dict[str, Pixels]] | str:
+    def cut(self, number: int, sample: Sample, patches: int) -> tuple[Measured, dict[str, Array]] | str:
         """The frame's light and its rows of each array, or why it cannot be used."""
         frame = load_frame(sample, self.preprocessing)
         pyramid = Pyramid(frame)
@@ -202,7 +202,7 @@ class _Cutter:
 def _cut_all(folder: Path, cutter: _Cutter, split: Split) -> tuple[dict[Sample, Measured], dict[Sample, str]]:
     per_frame = max(1, min(400, _PATCHES // len(split.fit)))
     jobs = [(s, per_frame) for s in split.fit] + [(s, 0) for s in split.held_out]
-    stores: dict[str, Pixels] = {}
+    stores: dict[str, Array] = {}
     measured: dict[Sample, Measured] = {}
     unusable: dict[Sample, str] = {}
     answers = in_parallel("Cutting patches", lambda n: cutter.cut(n, *jobs[n]), range(len(jobs)))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tilewatch.cli.terminal import progress_bar
+from tilewatch.dataset.images import read_image
 from tilewatch.errors import DataError, ImageError
-from tilewatch.images import read_image
-from tilewatch.parallel import Answer, Item, in_order
 from tilewatch.records import Pixels
+from tilewatch.support.parallel import Answer, Item, in_order
 from tilewatch.vision.preprocessing import FrameMismatch, conform, without_false_colour
 from tilewatch.vision.spec import Preprocessing, Spec
 from tilewatch_training.recipe import Recipe

@@ -10,7 +10,7 @@ import tensorflow as tf
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from tilewatch.records import Floats, Pixels
+from tilewatch.records import Floats, Mask, Pixels
 from tilewatch.vision import whole
 from tilewatch.vision.spec import View
 from tilewatch_training.learning.augmentation import Augmenter
@@ -32,7 +32,7 @@ _ENOUGH_VIEWS = 120
 """A smaller set is filled up to this with augmented views."""
 
 
-Picture = tuple[Pixels, Pixels]
+Picture = tuple[Pixels, Mask]
 """A view, and which of its codes are scored."""
 
 
@@ -122,7 +122,7 @@ def fit_defect_head(look: WholeLook, defect_codes: Floats) -> Floats:
     return np.asarray(gain * np.append(weights, -good.mean()), np.float32)
 
 
-def _augmented(view: Pixels, mask: Pixels, augmenter: Augmenter, rng: np.random.Generator) -> Picture:
+def _augmented(view: Pixels, mask: Mask, augmenter: Augmenter, rng: np.random.Generator) -> Picture:
     guide = cv2.resize(mask.view(np.uint8), view.shape[1::-1], interpolation=cv2.INTER_NEAREST)
     view, guide = augmenter.move(view, guide, rng)
     middle = whole.STRIDE // 2

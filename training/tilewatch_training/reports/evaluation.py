@@ -8,8 +8,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tilewatch.parallel import in_order
-from tilewatch.records import Floats, Pixels, Result
+from tilewatch.records import Floats, FrameResult, Mask, Pixels
+from tilewatch.support.parallel import in_order
 from tilewatch.vision.heatmap import overlay, upsample
 from tilewatch.vision.inspector import Inspector
 from tilewatch_training.evaluation.figures import ranks
@@ -51,11 +51,11 @@ def evaluation_page(evaluation: Evaluation, inspector: Inspector, data: Path) ->
         "evaluation.html",
         evaluation=evaluation,
         figures=evaluation.figures,
-        training=inspector.manifest.training,
+        training=inspector.spec.training,
         data=data,
         roc=charts.roc(outcomes, evaluation.figures),
         histogram=charts.score_histogram(outcomes),
-        losses={name: charts.loss_curve(v) for name, v in inspector.manifest.training.losses.items() if v},
+        losses={name: charts.loss_curve(v) for name, v in inspector.spec.training.losses.items() if v},
         heat={
             "Good frames": charts.mean_heatmap(evaluation.good_heat),
             "Defective frames": charts.mean_heatmap(evaluation.defective_heat),
@@ -118,7 +118,7 @@ def _heat_over(crop: Pixels, scores: Floats) -> Pixels:
     return np.ascontiguousarray(0.55 * colours[..., ::-1] + 0.45 * np.atleast_3d(crop), np.uint8)
 
 
-def _point_of_interest(truth: Pixels | None, result: Result, shape: tuple[int, ...]) -> tuple[int, int]:
+def _point_of_interest(truth: Mask | None, result: FrameResult, shape: tuple[int, ...]) -> tuple[int, int]:
     """The middle of the labelled defect, else the hottest point."""
     if truth is not None and truth.any():
         rows, columns = np.nonzero(truth)
@@ -135,7 +135,7 @@ def _span(centre: int, side: int) -> slice:
     return slice(start, min(start + _CLOSE_UP_PX, side))
 
 
-def _outline(picture: Pixels, truth: Pixels) -> None:
+def _outline(picture: Pixels, truth: Mask) -> None:
     """Draw around the defect, a few pixels clear of it so that it stays visible."""
     marked = cv2.resize(truth.astype(np.float32), picture.shape[1::-1], interpolation=cv2.INTER_AREA) > 0
     grown = cv2.dilate(marked.view(np.uint8), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9)))

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from tilewatch.images import encode_image
+from tilewatch.dataset.images import encode_image
 from tilewatch.records import Pixels, utc_now
 
 _TEMPLATES = Environment(

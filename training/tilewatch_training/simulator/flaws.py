@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from tilewatch.errors import ConfigError
-from tilewatch.records import Floats, Pixels
+from tilewatch.records import Floats, Mask
 from tilewatch_training.simulator import grid
 from tilewatch_training.simulator.light import glint, shade
 from tilewatch_training.simulator.shapes import HOLE_CHAMFER_PX, UM_PER_PX, Pose, Shape
@@ -101,7 +101,7 @@ def place(
     return replace(placed, x=float(x[fits][0]), y=float(y[fits][0]))
 
 
-def _fits(flaw: Placed, shape: Shape, pose: Pose, x: Floats, y: Floats) -> Pixels:
+def _fits(flaw: Placed, shape: Shape, pose: Pose, x: Floats, y: Floats) -> Mask:
     if flaw.type == "burr":
         # The highlight lies between 0.26 (a lamp at 60°) and 0.5 (at 30°).
         roll = replace(shape, holes=()).roll(*pose.to_part(x, y))
@@ -133,7 +133,7 @@ def _depression(flaw: Placed, along: Floats, across: Floats, rng: np.random.Gene
 
 def stamp(
     canvas: Floats, surface: Surface, flaw: Placed, rng: np.random.Generator
-) -> tuple[grid.Window, Pixels, bool]:
+) -> tuple[grid.Window, Mask, bool]:
     """Shade a flaw into the canvas. Returns its window, its mask there, and whether it is in a highlight."""
     window = grid.window_around(flaw.x, flaw.y, flaw.length / 2 + flaw.size + 8, canvas.shape)
     dy, dx = (

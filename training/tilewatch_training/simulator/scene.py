@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from tilewatch.errors import ConfigError
-from tilewatch.records import Floats, Pixels
+from tilewatch.records import Floats, Mask, Pixels
 from tilewatch_training.simulator import faults, flaws, grid, sensor
 from tilewatch_training.simulator.designs import DESIGNS, REFERENCE_SIZE
 from tilewatch_training.simulator.flaws import Flaw
@@ -85,7 +85,7 @@ class Frame:
     pixels: Pixels
     truth: tuple[Truth, ...]
     """The flaws in the order asked for, then the fault."""
-    mask: Pixels
+    mask: Mask
     """255 on defects, else 0."""
 
 
@@ -140,7 +140,7 @@ def _changed_by_fault(scene: Scene, surface: Surface, stain: Floats) -> Floats:
     return np.asarray(moved | (stain > 0.05), np.float32)
 
 
-def _mark(mask: Pixels, window: grid.Window, marked: Pixels) -> tuple[int, int, int, int]:
+def _mark(mask: Mask, window: grid.Window, marked: Mask) -> tuple[int, int, int, int]:
     """Add a defect to the mask and return its box."""
     mask[window][marked] = 255
     x, y, width, height = cv2.boundingRect(marked.view(np.uint8))

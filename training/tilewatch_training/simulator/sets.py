@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
-from tilewatch.commissioning.matrix import Matrix, condition_folder
+from tilewatch.dataset.images import write_image
+from tilewatch.dataset.manifest import MANIFEST_NAME, Row, write_manifest
 from tilewatch.errors import ConfigError, TilewatchError
-from tilewatch.images import write_image
-from tilewatch.manifest import MANIFEST_NAME, Row, write_manifest
+from tilewatch.tools.commissioning.matrix import Matrix, condition_folder
 from tilewatch_training.simulator.faults import FAULTS
 from tilewatch_training.simulator.flaws import FLAWS, Flaw
 from tilewatch_training.simulator.light import Light

@@ -6,21 +6,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tilewatch.commissioning.matrix import condition_folder
-from tilewatch.errors import ConfigError
-from tilewatch.files import write_atomically
-from tilewatch.images import encode_image, find_images
-from tilewatch.manifest import (
-    GOOD_WORDS,
+from tilewatch.dataset.images import encode_image, find_images
+from tilewatch.dataset.manifest import (
     MANIFEST_NAME,
     Row,
     append_row,
     find_manifest,
-    plain_word,
     read_manifest,
     write_manifest,
 )
+from tilewatch.errors import ConfigError
 from tilewatch.records import Pixels
+from tilewatch.records.labels import GOOD_WORDS, plain_word
+from tilewatch.support.files import write_atomically
+from tilewatch.tools.commissioning.matrix import condition_folder
 
 MAX_FRAMES = 200_000
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from tilewatch.manifest import GOOD_WORDS, plain_word
 from tilewatch.records import Floats, Pixels, Verdict
+from tilewatch.records.labels import GOOD_WORDS, plain_word
 
 Record: TypeAlias = dict[str, Any]
 """A result as the JSON object that the journal holds."""
@@ -17,7 +17,7 @@ _Length = Annotated[int, Field(gt=0, lt=2**31)]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FinishedPart:
     """A part whose verdict has been sent, with its frame and the model file that judged it, if any."""
 
     record: Record

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from tilewatch.dataset.images import read_image, write_image
+from tilewatch.dataset.manifest import MANIFEST_NAME, Row, write_manifest
 from tilewatch.errors import ConfigError, DataError
-from tilewatch.images import read_image, write_image
-from tilewatch.manifest import MANIFEST_NAME, Row, write_manifest
 from tilewatch.storage.recording import KeptFrame, Recording
 
 

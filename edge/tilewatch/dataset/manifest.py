@@ -11,17 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilewatch.errors import DataError
-from tilewatch.files import write_atomically
+from tilewatch.records.labels import DEFECTIVE_WORDS, GOOD_WORDS, plain_word
+from tilewatch.support.files import write_atomically
 
 MANIFEST_NAME = "manifest.csv"
 MAX_BYTES = 100 * 2**20
 FORMAT_VERSION = 1
-
-GOOD_WORDS = frozenset({"good", "ok", "okay", "pass", "passed", "normal", "io"})
-DEFECTIVE_WORDS = frozenset(
-    {"defective", "defect", "defects", "ng", "nok", "notok", "nogood", "notgood", "nio", "bad", "fail"}
-    | {"failed", "reject", "rejects", "rejected", "anomaly", "anomalous", "abnormal", "faulty", "scrap"}
-)
 
 _COLUMNS = ("file", "part", "label", "defect_type", "elevation", "azimuth", "level")
 _OPTIONAL_COLUMNS = ("mask", "boxes", "split", "relabelled")
@@ -62,11 +57,6 @@ class Row:
 def never_a_formula(text: str) -> str:
     """The text as a cell that no spreadsheet evaluates."""
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
-
-
-def plain_word(text: str) -> str:
-    """A name without case or separators, so that `Not OK` and `not_ok` compare equal."""
-    return re.sub(r"[\s_.-]", "", text.casefold())
 
 
 def find_manifest(folder: Path) -> Path | None:

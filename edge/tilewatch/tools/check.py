@@ -13,10 +13,10 @@ from functools import partial
 from typing import Literal
 
 from tilewatch.cameras.grabber import Grabber
+from tilewatch.daemon.station_file import StationSettings
 from tilewatch.errors import ConfigError, TilewatchError
-from tilewatch.line.mqtt import Acknowledged, Connected, Disconnected, Link, LinkEvent, Message
+from tilewatch.plant.mqtt.link import Acknowledged, Connected, Disconnected, Link, LinkEvent, Message
 from tilewatch.records import Reason
-from tilewatch.station.settings import StationSettings
 from tilewatch.storage.journal import JOURNAL_FILE, Journal
 from tilewatch.storage.recording import Recording, is_recording
 from tilewatch.storage.state_dir import StateDir, StateDirInUse

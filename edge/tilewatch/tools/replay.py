@@ -9,12 +9,12 @@ from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
+from tilewatch.dataset.images import find_images, read_image, write_image
 from tilewatch.errors import ConfigError, ImageError
-from tilewatch.images import find_images, read_image, write_image
-from tilewatch.parallel import usable_cores
-from tilewatch.records import Pixels, Reason, Result
-from tilewatch.review import Record
+from tilewatch.records import FrameResult, Pixels, Reason
+from tilewatch.records.review import Record
 from tilewatch.storage.recording import Recording, is_recording
+from tilewatch.support.parallel import usable_cores
 from tilewatch.vision.heatmap import overlay
 from tilewatch.vision.inspector import Inspector
 
@@ -88,7 +88,7 @@ def with_heatmaps(jobs: Sequence[Job], folder: Path) -> list[Job]:
     ]
 
 
-def replay_jobs(jobs: Sequence[Job], threads: int | None = None) -> Iterator[tuple[Job, Result]]:
+def replay_jobs(jobs: Sequence[Job], threads: int | None = None) -> Iterator[tuple[Job, FrameResult]]:
     """In order. Files are decoded a few at once between inspections, which so keep the line's timings."""
     batch_size = min(threads or usable_cores(), _MAX_DECODERS)
     with ThreadPoolExecutor(batch_size) as pool:
@@ -101,14 +101,14 @@ def replay_jobs(jobs: Sequence[Job], threads: int | None = None) -> Iterator[tup
 
 def _replay_batch(
     jobs: list[Job], inspector: Inspector, pool: ThreadPoolExecutor
-) -> list[tuple[Job, Result]]:
-    def draw(job: Job, pixels: Pixels | ImageError, result: Result) -> None:
+) -> list[tuple[Job, FrameResult]]:
+    def draw(job: Job, pixels: Pixels | ImageError, result: FrameResult) -> None:
         if job.heatmap and result.heatmap is not None and not isinstance(pixels, ImageError):
             write_image(job.heatmap, overlay(inspector.conform(pixels), result, _HEATMAP_SIDE))
 
     images = list(pool.map(_decode, jobs))
     results = [
-        Result.undecided(Reason.UNREADABLE, str(image), model=inspector.model)
+        FrameResult.undecided(Reason.UNREADABLE, str(image), model=inspector.model)
         if isinstance(image, ImageError)
         else inspector.inspect(image)
         for image in images
@@ -124,7 +124,7 @@ def _decode(job: Job) -> Pixels | ImageError:
         return error
 
 
-def to_record(job: Job, result: Result) -> Record:
+def to_record(job: Job, result: FrameResult) -> Record:
     """A recorded frame keeps its part, number and time, and `recorded` says how the line judged it."""
     if not (line := job.recorded):
         return result.to_record()

@@ -3,7 +3,7 @@
 import ssl
 
 from tilewatch.errors import ConfigError
-from tilewatch.line.settings import MqttSettings
+from tilewatch.plant.mqtt.settings import MqttSettings
 
 
 def tls_context(settings: MqttSettings) -> ssl.SSLContext | None:

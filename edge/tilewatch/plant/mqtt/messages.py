@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, TypeAdapter, ValidationError
 
-from tilewatch.records import Result
+from tilewatch.records import FrameResult
 
 MAX_PART_CHARS = 128
 
@@ -95,7 +95,7 @@ def encode(message: dict[str, Any]) -> bytes:
     return json.dumps(message, separators=(",", ":"), ensure_ascii=False).encode(errors="backslashreplace")
 
 
-def encode_verdict(result: Result, seq: int, trigger: Trigger | None) -> bytes:
+def encode_verdict(result: FrameResult, seq: int, trigger: Trigger | None) -> bytes:
     """Keys always come in this order, which a PLC's string functions may rely on."""
     verdict = {
         "part": trigger.part if trigger else None,

@@ -1,67 +1,13 @@
-"""The values that pass between the parts of a station."""
+"""What the inspection of one frame finds."""
 
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from enum import IntEnum, StrEnum
-from typing import Any, TypeAlias
+from typing import Any
 
-from numpy.typing import NDArray
-
-Pixels: TypeAlias = NDArray[Any]
-"""An image: (height, width) grey or (height, width, 3) RGB."""
-
-Floats: TypeAlias = NDArray[Any]
-"""An array of floats. The type says no more than that, since OpenCV's own types do not keep the dtype."""
-
-CELL_PX = 8
-"""Side of the square of frame pixels that one heatmap cell covers."""
-
-SATURATED_DN = 250
-"""From this grey level up, a pixel is taken to be clipped."""
-
-
-class Verdict(StrEnum):
-    OK = "ok"
-    REJECT = "reject"
-    UNDECIDED = "undecided"
-
-    @property
-    def code(self) -> int:
-        """The OPC UA machinery result. 0 is never used, so cleared PLC memory is no pass."""
-        return {Verdict.OK: 1, Verdict.REJECT: 2, Verdict.UNDECIDED: 3}[self]
-
-
-class Reason(IntEnum):
-    """Why a part is not OK. The PLC gets the number, the record the word. Numbers never change meaning."""
-
-    DEFECT = 1
-    NO_PART = 2
-    MULTIPLE_PARTS = 3
-    PART_CUT_OFF = 4
-    EXPOSURE = 5
-    LIGHTING = 6
-    FOCUS = 7
-    FRAME_MISMATCH = 8
-    UNREADABLE = 9
-    INTERNAL_ERROR = 10
-    CAMERA_LOST = 20
-    DEADLINE = 21
-    LATE_EXPOSURE = 22
-    NO_FRAME = 23
-    INCOMPLETE_FRAME = 24
-    AMBIGUOUS_FRAME = 25
-    OVERLOAD = 26
-    NO_MODEL = 27
-    CHANGING_PRODUCT = 28
-    JOURNAL = 29
-    FREE_RUNNING = 30
-    STOPPING = 31
-
-    @property
-    def word(self) -> str:
-        return self.name.lower()
+from tilewatch.records.arrays import Floats
+from tilewatch.records.verdicts import Reason, Verdict
 
 
 @dataclass(frozen=True)
@@ -92,7 +38,7 @@ def utc_now() -> str:
 
 
 @dataclass(frozen=True)
-class Result:
+class FrameResult:
     """What became of one frame. The inspector fills in what it knows, and the station the rest."""
 
     verdict: Verdict
@@ -114,7 +60,7 @@ class Result:
     """One score for each CELL_PX square of the frame, on the scale of `score`. Not part of the record."""
 
     @classmethod
-    def undecided(cls, reason: Reason, detail: str, **fields: Any) -> Result:
+    def undecided(cls, reason: Reason, detail: str, **fields: Any) -> FrameResult:
         return cls(Verdict.UNDECIDED, reason, detail, **fields)
 
     def to_record(self) -> dict[str, Any]:

@@ -14,10 +14,10 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from tilewatch.line.guards import Gate, StallDetector
-from tilewatch.line.security import tls_context
-from tilewatch.line.settings import MqttSettings
-from tilewatch.passwords import read_password
+from tilewatch.plant.mqtt.guards import Gate, StallDetector
+from tilewatch.plant.mqtt.security import tls_context
+from tilewatch.plant.mqtt.settings import MqttSettings
+from tilewatch.support.passwords import read_password
 
 _TURN_S = 0.2
 _RETRY_S = 0.5

@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Callable, Sequence
 
-from tilewatch.commissioning.capture import CaptureFolder
-from tilewatch.commissioning.quality import Quality
-from tilewatch.manifest import Row
+from tilewatch.dataset.manifest import Row
 from tilewatch.records import Pixels
+from tilewatch.tools.commissioning.capture import CaptureFolder
+from tilewatch.tools.commissioning.quality import Quality
 
 
 class Guide:

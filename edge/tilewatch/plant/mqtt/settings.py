@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tilewatch.settings import RelativePath, Settings
+from tilewatch.support.settings import RelativePath, Settings
 
 
 class MqttSettings(Settings):

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from tilewatch.images import read_image
+from tilewatch.dataset.images import read_image
 from tilewatch.records import Pixels
-from tilewatch.review import Label, Record, Search
+from tilewatch.records.review import Label, Record, Search
 from tilewatch.storage.history import History
 from tilewatch.storage.recorder import Recorder
 from tilewatch.storage.recording import Recording

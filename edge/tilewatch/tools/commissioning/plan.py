@@ -4,8 +4,8 @@ import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
-from tilewatch.commissioning.matrix import Matrix
-from tilewatch.commissioning.optics import MIN_DEFECT_PX, Optics, highlight_mm
+from tilewatch.tools.commissioning.matrix import Matrix
+from tilewatch.tools.commissioning.optics import MIN_DEFECT_PX, Optics, highlight_mm
 
 
 @dataclass(frozen=True)

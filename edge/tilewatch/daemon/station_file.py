@@ -9,9 +9,9 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from tilewatch.cameras.settings import CameraSettings
 from tilewatch.daemon.settings import ProductSettings, Timing
-from tilewatch.line.settings import MqttSettings
-from tilewatch.settings import RelativePath, Settings
+from tilewatch.plant.mqtt.settings import MqttSettings
 from tilewatch.storage.settings import JournalSettings, RecordingSettings
+from tilewatch.support.settings import RelativePath, Settings
 from tilewatch.web.settings import WebSettings
 
 

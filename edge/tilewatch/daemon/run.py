@@ -6,13 +6,13 @@ import sys
 from contextlib import ExitStack, closing, suppress
 
 from tilewatch.cameras.camera import Camera
+from tilewatch.daemon.desk import Desk
 from tilewatch.daemon.events import Events, Order
 from tilewatch.daemon.loop import Daemon, Duties, Equipment
+from tilewatch.daemon.station_file import StationSettings
 from tilewatch.daemon.status import LAST_WILL
-from tilewatch.line.mqtt import Link
-from tilewatch.line.systemd import Notifier
-from tilewatch.station.desk import Desk
-from tilewatch.station.settings import StationSettings
+from tilewatch.daemon.systemd import Notifier
+from tilewatch.plant.mqtt.link import Link
 from tilewatch.storage.database import StorageError
 from tilewatch.storage.history import History
 from tilewatch.storage.journal import Journal

@@ -1,0 +1,1 @@
+"""A data set's manifest and its image files."""

@@ -1,0 +1,1 @@
+"""What the station says to the PLC and the MES."""

@@ -1,0 +1,1 @@
+"""What every package may use: YAML settings, passwords, files, threads and the heap."""

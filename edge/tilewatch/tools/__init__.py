@@ -1,0 +1,1 @@
+"""What an engineer runs beside the station: check, replay, export and commissioning."""
