@@ -16,7 +16,7 @@ def models(station, small_model, tmp_path):
     """The station has the products a and b, each with its model file and exposure time."""
     a, b = tmp_path / "a.tw", tmp_path / "b.tw"
     shutil.copy(small_model, a)
-    b.write_bytes(pack_model(read_model(small_model).with_manifest(name="other")))
+    b.write_bytes(pack_model(read_model(small_model).with_spec(name="other")))
     products = {"a": {"model": a}, "b": {"model": b, "features": {"ExposureTime": 2000}}}
     station.configure(model=None, products=products, camera={"features": {"ExposureTime": 800}})
     return a, b
