@@ -11,6 +11,7 @@ from starlette.types import ASGIApp
 
 from tilewatch.errors import ConfigError
 from tilewatch.support.passwords import read_password
+from tilewatch.web.connections import BoundedProtocol
 from tilewatch.web.guard import Guard
 from tilewatch.web.settings import WebSettings
 
@@ -18,7 +19,8 @@ log = logging.getLogger(__name__)
 
 _RETRY_S = 2.0
 _TICK_S = 0.5
-_MAX_CONNECTIONS = 64
+# asyncio accepts this many connections at a time, before any of them can be turned away.
+_BACKLOG = 64
 
 
 def page_password(settings: WebSettings) -> str | None:
@@ -62,11 +64,11 @@ class PageServer:
             access_log=False,
             lifespan="off",
             loop="asyncio",
-            http="h11",
+            http=BoundedProtocol,
             ws="none",
             proxy_headers=False,
             server_header=False,
-            limit_concurrency=_MAX_CONNECTIONS,
+            backlog=_BACKLOG,
         )
         config.load()
         self._server = _QuietServer(config)
