@@ -21,5 +21,16 @@ class ModelError(TilewatchError):
     """A model file is missing, damaged, too large or too new."""
 
 
+class CameraError(TilewatchError):
+    """The camera cannot be used."""
+
+
+class OutOfMemory(TilewatchError):
+    """The machine is short of memory, and no file is to blame."""
+
+    def __init__(self, task: str) -> None:
+        super().__init__(f"There is not enough memory to {task}. Close other programs, or raise the limit.")
+
+
 class DataError(TilewatchError):
     """A data set cannot be used as it is."""

@@ -17,7 +17,8 @@ from tilewatch.cli.export import export
 from tilewatch.cli.plan import plan
 from tilewatch.cli.replay import replay
 from tilewatch.cli.run import run
-from tilewatch.errors import TilewatchError
+from tilewatch.errors import OutOfMemory, TilewatchError
+from tilewatch.support.memory import is_out_of_memory
 
 COMMANDS: list[Callable[..., None]] = [replay, embed, run, check, cameras, plan, capture, export, examples]
 
@@ -55,12 +56,18 @@ def main() -> None:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     try:
         build_app()(prog_name="tilewatch")
-    except TilewatchError as error:
-        typer.echo(f"error: {error}", err=True)
-        sys.exit(error.exit_status)
-    except OSError as error:
+    except Exception as error:
+        if not (failure := _explain(error)):
+            raise
+        typer.echo(f"error: {failure}", err=True)
+        sys.exit(failure.exit_status)
+
+
+def _explain(error: Exception) -> TilewatchError | None:
+    """None for a fault of our own, whose traceback is wanted."""
+    if is_out_of_memory(error):
+        return error if isinstance(error, OutOfMemory) else OutOfMemory("go on")
+    if isinstance(error, OSError):
         where = f"{error.filename}: " if error.filename else ""
-        typer.echo(
-            f"error: {where}{error.strerror or error}. Check the path, rights and free space.", err=True
-        )
-        sys.exit(1)
+        return TilewatchError(f"{where}{error.strerror or error}. Check the path, rights and free space.")
+    return error if isinstance(error, TilewatchError) else None

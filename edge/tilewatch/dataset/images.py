@@ -9,13 +9,15 @@ import cv2
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from tilewatch.errors import ImageError
+from tilewatch.errors import ImageError, OutOfMemory
 from tilewatch.records import Pixels
+from tilewatch.support.memory import is_out_of_memory
 
 SUFFIXES = frozenset({".png", ".bmp", ".tif", ".tiff", ".jpg", ".jpeg", ".pgm", ".ppm"})
 MAX_PIXELS = 160_000_000
 MAX_FILE_BYTES = 8 * MAX_PIXELS + 2**20
 
+_DECODER_BYTES_A_VALUE = 12
 _FORMATS = ("PNG", "BMP", "TIFF", "JPEG", "PPM")
 
 # We apply our own limit, with our own message, and report decoding failures ourselves.
@@ -39,19 +41,27 @@ def _unlistable(error: OSError) -> None:
 
 
 def read_image(path: Path) -> Pixels:
-    """Grey or RGB pixels, uint8 or uint16 as stored. Alpha is dropped and a palette is applied."""
+    """Grey or RGB pixels, uint8 or uint16 as stored. Alpha is dropped and a palette is applied.
+
+    Raises ImageError, or OutOfMemory if the file is not to blame.
+    """
     try:
         with path.open("rb") as file:
-            _check_header(path, file)
+            values = _check_header(path, file)
             file.seek(0)
             # Pillow would reduce 16-bit colour to its high bytes, so OpenCV does the decoding.
             pixels = cv2.imdecode(
                 np.fromfile(file, np.uint8),
                 cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION,
             )
+        if pixels is None:
+            # A decoder that runs out of memory gives what it gives for a damaged file.
+            np.empty(values * _DECODER_BYTES_A_VALUE, np.uint8)
     except UnidentifiedImageError:
         raise ImageError(f"{path} is not a PNG, BMP, TIFF, JPEG or PGM image. Save it as one.") from None
-    except (OSError, ValueError, cv2.error) as error:
+    except (OSError, ValueError, MemoryError, cv2.error) as error:
+        if is_out_of_memory(error):
+            raise OutOfMemory(f"read {path}") from None
         cause = getattr(error, "strerror", None) or error
         raise ImageError(f"Cannot read {path}: {cause}. Check the file, or copy it again.") from None
     if pixels is None:
@@ -61,7 +71,8 @@ def read_image(path: Path) -> Pixels:
     return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
 
 
-def _check_header(path: Path, file: io.BufferedReader) -> None:
+def _check_header(path: Path, file: io.BufferedReader) -> int:
+    """Returns how many values the image holds."""
     header = Image.open(file, formats=_FORMATS)
     if header.width * header.height > MAX_PIXELS or os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
         raise ImageError(
@@ -70,6 +81,7 @@ def _check_header(path: Path, file: io.BufferedReader) -> None:
         )
     if header.format == "TIFF" and getattr(header, "is_animated", False):
         raise ImageError(f"{path} holds several pages. Save each frame as a file of its own.")
+    return header.width * header.height * len(header.getbands())
 
 
 def encode_image(pixels: Pixels, suffix: str) -> bytes:
