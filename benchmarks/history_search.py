@@ -12,6 +12,7 @@ from urllib.request import urlopen
 
 from line_bench import simulated_line, wait_for
 from tilewatch.records import Defect, FrameResult, ModelId, Reason, Verdict
+from tilewatch.records.parts import PartResult, Trigger
 from tilewatch.storage.journal import Journal
 from tilewatch.storage.settings import JournalSettings
 
@@ -23,18 +24,21 @@ def fill(state_dir, count):
     """Serial ids, every tenth part on a carrier whose id repeats, and 2% rejects. Nothing is undecided."""
     rng, model = random.Random(0), ModelId("bracket", "0" * 64)
     lighting = dict.fromkeys(("level", "saturation", "direction", "focus"), 0.123)
-    good = FrameResult(Verdict.OK, None, score=0.5, lighting=lighting, model=model).to_record()
+    good = FrameResult(Verdict.OK, None, score=0.5, lighting=lighting, model=model)
     bad = FrameResult(
         Verdict.REJECT, Reason.DEFECT, None, 3.0, (Defect(1, 2, 3, 4, 3.0),), lighting, model=model
-    ).to_record()
+    )
     state_dir.mkdir()
-    journal = Journal(state_dir, JournalSettings(max_results=count), replay=False)
+    journal = Journal(state_dir, JournalSettings(max_results=count), replay=False, consumers=["mqtt"])
     for start in range(0, count, BATCH):
         parts = (
             f"SN{n:08}" if n % 10 else f"CARRIER-{n % 70}" for n in range(start, min(count, start + BATCH))
         )
-        journal.append([(bad if rng.random() < 0.02 else good) | {"part": part} for part in parts])
-        journal.sent_seq = journal.last_seq
+        found = (bad if rng.random() < 0.02 else good for _ in range(BATCH))
+        journal.append(
+            [PartResult(f, Trigger(part), "line1", "default") for f, part in zip(found, parts, strict=False)]
+        )
+        journal.cursors["mqtt"] = journal.last_seq
         journal.tidy()
     journal.close()
 

@@ -21,6 +21,10 @@ mqtt:
 #   deadline_ms: 1000          # every trigger is answered within this; the PLC's own deadline is longer
 #   exposure_start_ms: 100     # an exposure that cannot start by then may show the next part
 
+# alarms:                      # so many parts in a row; 0 turns one off
+#   rejects: 5
+#   same_picture: 5            # one part stuck in view under many ids
+
 # recording:
 #   keep: sample               # sample: every part that is not OK, and one good part in `good_every`
 #   good_every: 50

@@ -3,14 +3,21 @@
 //   power          exists while the camera is on; new contents mean that it has rebooted
 //   camera.xml     its GenICam description
 //   sensor         "width height padding": what Width and Height are at boot, and spare bytes after each row
-//   scene          the bytes that an exposure delivers, in the wire format
+//   scene          the bytes that an exposure delivers, in the wire format. It adds noise:
+//                  about one pixel in 16 changes by one grey level. The shortest exposure is black
 //   wire           a FIFO: 'p' is a pulse on Line0, 's' a frame that nobody triggered
 //   started        written by the camera at each AcquisitionStart: "exposure_time pixel_format"
+//   exposed        made by the camera at each exposure
 //
-// Faults that strike once, and are then deleted:  drop, incomplete, crash
+// Faults that strike once, and are then deleted:  drop, incomplete, crash, slow_once_ms (a longer transfer)
 // Faults that last while the file exists:         hang, silent (an absent camera gives only timeouts),
-//                                                 ignore_format, ignore_trigger
-// Numbers:                                        register_ms, transfer_ms, first_id
+//                                                 ignore_format, ignore_trigger, no_stamps,
+//                                                 frozen (the last pixels again), half_frozen (their lower half),
+//                                                 behind (each trigger gives the frame of the one before),
+//                                                 skip_ids (each software trigger uses up a frame id),
+//                                                 stall (no frames, though the registers answer),
+//                                                 outlast (a frame on its way survives a restart of the stream)
+// Numbers:                                        register_ms, transfer_ms, first_id, clock_step_ms
 #pragma once
 
 #include <dlfcn.h>
@@ -25,8 +32,11 @@
 #include <filesystem>
 #include <fstream>
 #include <mutex>
+#include <optional>
 #include <sstream>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "gentl.h"
 
@@ -58,16 +68,22 @@ inline void misbehave() {
 struct Registers {
   uint32_t width, height, pixel_format = 0x01080001, payload_size, acquisition_mode, acquisition_start,
       acquisition_stop, trigger_selector, trigger_mode, trigger_source, trigger_software, frame_rate = 10,
-      exposure_time = 1000, reverse_x, parameters_locked;
+      exposure_time = 1000, reverse_x, parameters_locked, latch, latched_ticks;
 };
-enum { SOURCE_SOFTWARE = 0, SOURCE_LINE0 = 1 };
+enum { SOURCE_SOFTWARE = 0, SOURCE_LINE0 = 1, SHORTEST_EXPOSURE = 10 };
 
 struct Buffer {
   char* memory;
   size_t size;
   void* user_pointer;
   size_t filled = 0;
-  uint64_t frame_id = 0;
+  uint64_t frame_id = 0, ticks = 0;
+};
+
+// A frame that is still inside the camera.
+struct Held {
+  std::vector<char> bytes;
+  uint64_t frame_id, ticks;
 };
 
 class Camera {
@@ -89,6 +105,7 @@ class Camera {
   Error open() {
     if (!present("power")) return ERR_IO;
     boot_ = contents("power");
+    opened_ = Clock::now();
     std::ifstream(control("sensor")) >> registers.width >> registers.height >> padding;
     std::thread(&Camera::listen_to_wire, this).detach();
     return SUCCESS;
@@ -97,7 +114,11 @@ class Camera {
   // Acts on a register that has just been written.
   void written(const uint32_t* address, const Registers& before) {
     if (address == &registers.pixel_format && present("ignore_format")) registers = before;
-    if (address == &registers.trigger_software && acquiring_) ++triggers_;
+    if (address == &registers.latch) registers.latched_ticks = ticks();
+    if (address == &registers.trigger_software && acquiring_ && registers.trigger_source == SOURCE_SOFTWARE) {
+      ++triggers_;
+      if (present("skip_ids")) take_id();
+    }
     if (address == &registers.acquisition_stop) acquiring_ = false;
     if (address == &registers.acquisition_start) {
       acquiring_ = true;
@@ -127,7 +148,21 @@ class Camera {
   std::thread sensor_;
   bool acquiring_ = false;
   int triggers_ = 0;
-  uint64_t next_id_ = 1;
+  uint64_t next_id_ = 1, exposures_ = 0;
+  Clock::time_point opened_, survivor_due_;
+  std::vector<char> last_bytes_;
+  std::optional<Held> behind_, survivor_;
+
+  // Of 10 µs, which no feature states.
+  uint32_t ticks() const {
+    return (Clock::now() - opened_ + milliseconds(1000000 + number("clock_step_ms"))) / std::chrono::microseconds(10);
+  }
+
+  uint64_t take_id() {
+    const uint64_t frame_id = next_id_;
+    next_id_ = next_id_ % 65535 + 1;  // As in GigE Vision 1, which never uses 0.
+    return frame_id;
+  }
 
   void listen_to_wire() {
     const int wire = ::open(control("wire").c_str(), O_RDWR);
@@ -140,6 +175,16 @@ class Camera {
 
   void run_sensor() {
     Lock lock(mutex);
+    if (survivor_ && !changed.wait_until(lock, survivor_due_, [this] { return !streaming; })) {
+      if (!empty.empty()) {
+        Buffer* buffer = empty.front();
+        empty.pop_front();
+        put(*survivor_, *buffer);
+        filled.push_back(buffer);
+        changed.notify_all();
+      }
+      survivor_.reset();
+    }
     auto next_free_frame = Clock::now();
     while (streaming) {
       const bool free_running = acquiring_ && (!registers.trigger_mode || present("ignore_trigger"));
@@ -157,21 +202,70 @@ class Camera {
   }
 
   void expose(Lock& lock) {
-    if (!alive()) return;
-    const uint64_t frame_id = next_id_;
-    next_id_ = next_id_ % 65535 + 1;  // As in GigE Vision 1, which never uses 0.
+    if (!alive() || present("stall")) return;
+    const uint64_t frame_id = take_id();
     if (strikes("drop") || empty.empty()) return;
     Buffer* buffer = empty.front();
     empty.pop_front();
     const size_t wanted = std::min(buffer->size, payload_size() / (strikes("incomplete") ? 2 : 1));
-    lock.unlock();
+    const bool is_dark = registers.exposure_time == SHORTEST_EXPOSURE;
+    const size_t bits_per_pixel = registers.pixel_format >> 16 & 0xff;
+    // The scene is chosen at the moment of the stamp, however long it then takes to read.
     std::ifstream scene(control("scene"), std::ios::binary);
-    buffer->filled = scene.read(buffer->memory, wanted).gcount();
     buffer->frame_id = frame_id;
-    const milliseconds transfer(number("transfer_ms"));
+    buffer->ticks = ticks();
+    lock.unlock();
+    if (!present("exposed")) std::ofstream{control("exposed")};
+    buffer->filled = scene.read(buffer->memory, wanted).gcount();
+    add_noise(*buffer, bits_per_pixel);
+    if (is_dark) std::fill_n(buffer->memory, buffer->filled, 0);
+    freeze(*buffer);
+    const bool has_frame = fall_behind(*buffer);
+    const auto due = Clock::now() + milliseconds(number("transfer_ms") + number("slow_once_ms"));
+    strikes("slow_once_ms");
     lock.lock();
-    if (changed.wait_for(lock, transfer, [this] { return !streaming; })) return;
+    if (!has_frame) return empty.push_back(buffer);
+    if (changed.wait_until(lock, due, [this] { return !streaming; })) {
+      if (present("outlast")) survivor_ = take(*buffer), survivor_due_ = due;
+      return;
+    }
     filled.push_back(buffer);
     changed.notify_all();
+  }
+
+  // Flips the least of a pixel's top eight bits, in other pixels for each of 16 frames.
+  void add_noise(Buffer& buffer, size_t bits_per_pixel) {
+    const size_t step = bits_per_pixel == 12 ? 3 : bits_per_pixel == 16 ? 2 : 1;
+    const char bit = bits_per_pixel == 16 ? 0x10 : 0x01;
+    for (size_t at = exposures_++ % 16 * step + (step == 3 ? 2 : 0); at < buffer.filled; at += 16 * step)
+      buffer.memory[at] ^= bit;
+  }
+
+  void freeze(Buffer& buffer) {
+    if (!present("frozen") && !present("half_frozen")) return last_bytes_.clear();
+    const size_t from = present("frozen") ? 0 : buffer.filled / 2;
+    if (last_bytes_.size() == buffer.filled)
+      std::copy(last_bytes_.begin() + from, last_bytes_.end(), buffer.memory + from);
+    last_bytes_ = take(buffer).bytes;
+  }
+
+  // Swaps the frame for the one before it. False if there is none yet.
+  bool fall_behind(Buffer& buffer) {
+    std::optional<Held> earlier = std::exchange(behind_, std::nullopt);
+    if (!present("behind")) return true;
+    behind_ = take(buffer);
+    if (earlier) put(*earlier, buffer);
+    return earlier.has_value();
+  }
+
+  static Held take(const Buffer& buffer) {
+    return {{buffer.memory, buffer.memory + buffer.filled}, buffer.frame_id, buffer.ticks};
+  }
+
+  static void put(const Held& held, Buffer& buffer) {
+    buffer.filled = std::min(buffer.size, held.bytes.size());
+    std::copy_n(held.bytes.begin(), buffer.filled, buffer.memory);
+    buffer.frame_id = held.frame_id;
+    buffer.ticks = held.ticks;
   }
 };

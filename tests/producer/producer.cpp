@@ -232,6 +232,7 @@ Error DSGetBufferInfo(Handle, Buffer* frame, QUERY) {
     case BUFFER_INFO_BASE: return ANSWER.pointer(frame->memory);
     case BUFFER_INFO_SIZE: return ANSWER.count(frame->size);
     case BUFFER_INFO_USER_PTR: return ANSWER.pointer(frame->user_pointer);
+    case BUFFER_INFO_TIMESTAMP: return present("no_stamps") ? ERR_NOT_IMPLEMENTED : ANSWER.uint64(frame->ticks);
     case BUFFER_INFO_IS_INCOMPLETE: return ANSWER.boolean(frame->filled < camera.payload_size());
     case BUFFER_INFO_TLTYPE: return ANSWER.text("Custom");
     case BUFFER_INFO_SIZE_FILLED: return ANSWER.count(frame->filled);

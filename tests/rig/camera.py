@@ -31,6 +31,8 @@ FEATURES = {
     "ExposureTime": range(10, 100001),
     "ReverseX": "Boolean",
     "TLParamsLocked": range(2),
+    "TimestampLatch": "Command",
+    "TimestampLatchValue": range(2**32),
 }
 
 
@@ -70,6 +72,12 @@ DESCRIPTION = f"""<?xml version="1.0"?>
     </RegisterDescription>"""
 
 
+def is_picture_of(frame, scene):
+    """Whether a frame is the scene, but for the camera's noise."""
+    difference = np.abs(frame.astype(int) - scene)
+    return frame.shape == scene.shape and difference.max() <= 1 and difference.mean() < 0.2
+
+
 class SimulatedCamera:
     def __init__(self, library, folder):
         folder.mkdir()
@@ -81,10 +89,15 @@ class SimulatedCamera:
         self.plug_in()
 
     def prepare(self, pixels, pixel_format="Mono8", padding=0):
-        """Store a picture for `show`, and size the sensor to it from the next boot on."""
+        """Store a picture for `show`, and size the sensor to it from the next boot on.
+
+        It is put in view if the one that was there no longer fits, since the station takes test frames.
+        """
         self.set("sensor", f"{pixels.shape[1]} {pixels.shape[0]} {padding}")
         scene = self.folder / f"scene-{next(self._serial_numbers)}"
         np.pad(to_wire(pixels, pixel_format), ((0, 0), (0, padding)), constant_values=255).tofile(scene)
+        if not self.is_set("scene") or (self.folder / "scene").stat().st_size != scene.stat().st_size:
+            self.show(scene)
         return scene
 
     def show(self, scene):
@@ -101,6 +114,11 @@ class SimulatedCamera:
 
     def is_set(self, control):
         return (self.folder / control).exists()
+
+    def remove_clock(self):
+        """From the next boot on, it has neither time stamps nor a latch."""
+        self.set("no_stamps")
+        self.set("camera.xml", DESCRIPTION.replace("TimestampLatch", "Spare"))
 
     def plug_in(self):
         """Boot with default settings. On a running camera this is a power cycle."""

@@ -11,6 +11,8 @@ import paho.mqtt.client as mqtt
 
 from rig import PATIENCE_S, wait_for
 
+OK, REJECT, UNDECIDED = 1, 2, 3
+
 
 class Plant:
     """`heard[topic]` lists every message in order of arrival, each with its `arrived` time added."""
@@ -18,7 +20,7 @@ class Plant:
     def __init__(self, port, root="tilewatch/line1", login=None):
         self.root = root
         self.heard = defaultdict(list)
-        self.is_listening = False
+        self.is_listening, self.last_n = False, None
         self._news = threading.Condition()
         self._numbers = itertools.count(1)
         self._client = client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, protocol=mqtt.MQTTv5)
@@ -63,6 +65,7 @@ class Plant:
     def trigger(self, part):
         """Returns a function that waits for this trigger's verdict."""
         n, since = next(self._numbers), len(self.heard["verdict"])
+        self.last_n = n
         self.publish("trigger", {"part": part, "n": n})
         return lambda timeout_s=PATIENCE_S: self.expect("verdict", since=since, timeout_s=timeout_s, n=n)
 

@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import struct
 import subprocess
+import zlib
 from contextlib import closing, suppress
 
 import psutil
@@ -94,7 +95,7 @@ class Station:
             clock.write(struct.pack("q", seconds))
 
     def journal(self):
+        """Every record that is whole."""
         with closing(sqlite3.connect(self.state_dir / "journal.db")) as database:
-            return [
-                json.loads(text) for [text] in database.execute("SELECT record FROM results ORDER BY seq")
-            ]
+            rows = database.execute("SELECT record, crc32 FROM results ORDER BY seq")
+            return [json.loads(text) for text, crc32 in rows if zlib.crc32(text.encode()) == crc32]

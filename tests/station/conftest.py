@@ -4,7 +4,7 @@ import pytest
 
 from rig.broker import Broker
 from rig.camera import SimulatedCamera, compile_library
-from rig.plant import Plant
+from rig.plant import OK, REJECT, Plant
 from rig.station import Station
 from tilewatch import Inspector
 from tilewatch.dataset.images import find_images, read_image
@@ -23,16 +23,29 @@ def camera(producer_library, tmp_path):
     return SimulatedCamera(producer_library, tmp_path / "camera")
 
 
+@pytest.fixture(params=["clock", "no clock"])
+def any_camera(camera, request):
+    if request.param == "no clock":
+        camera.remove_clock()
+    return camera
+
+
 @pytest.fixture(scope="session")
 def parts(small_set, small_model):
     """A good and a scratched part that the small model judges rightly. Other tests measure detection."""
     with Inspector.load(small_model) as inspector:
 
-        def first(kind, verdict):
-            images = map(read_image, find_images(small_set / "test" / kind))
-            return next(image for image in images if inspector.inspect(image).verdict == verdict)
+        def clearest(kind, verdict, choose):
+            """So that the camera's noise cannot tip it."""
+            judged = [
+                (inspector.inspect(image), image)
+                for image in map(read_image, find_images(small_set / "test" / kind))
+            ]
+            return choose(
+                (pair for pair in judged if pair[0].verdict == verdict), key=lambda pair: pair[0].score
+            )[1]
 
-        return SimpleNamespace(good=first("good", "ok"), scratched=first("scratch", "reject"))
+        return SimpleNamespace(good=clearest("good", "ok", min), scratched=clearest("scratch", "reject", max))
 
 
 @pytest.fixture
@@ -68,6 +81,17 @@ def station(tmp_path, small_model, camera, scenes, broker):
     log = station.log.read_text() if station.log.exists() else ""
     print(log)
     assert "Traceback" not in log
+
+
+@pytest.fixture
+def judges_rightly(plant, camera, scenes):
+    def judges_rightly():
+        camera.show(scenes.scratched)
+        rejected = plant.ask()["code"]
+        camera.show(scenes.good)
+        return (rejected, plant.ask()["code"]) == (REJECT, OK)
+
+    return judges_rightly
 
 
 @pytest.fixture

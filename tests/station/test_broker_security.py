@@ -1,6 +1,5 @@
 """Passwords, TLS and the example ACL, against mosquitto."""
 
-import queue
 import subprocess
 from contextlib import closing
 from pathlib import Path
@@ -8,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from program import tilewatch
-from rig import PATIENCE_S, free_port
+from rig import free_port, wait_for
 from rig.broker import OPEN_TO_ALL
 from rig.plant import Plant
-from tilewatch.plant.mqtt.link import Connected, Link
+from tilewatch.plant.mqtt.connection import Broker, Connection, ConnectionEnded
 from tilewatch.plant.mqtt.settings import MqttSettings
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -45,10 +44,12 @@ def certificates(tmp_path):
     return tmp_path
 
 
-def first_event(**settings):
-    events = queue.SimpleQueue()
-    with closing(Link(MqttSettings(**settings), "tilewatch/line1", "test", ["trigger"], events.put)):
-        return events.get(timeout=PATIENCE_S)
+def refusal(**settings):
+    with closing(Connection(Broker(MqttSettings(**settings), "tilewatch/line1"), "test")) as connection:
+        try:
+            return connection.open(["trigger"])
+        except ConnectionEnded as error:
+            return str(error)
 
 
 def test_the_example_acl_lets_each_role_do_its_job_and_no_more(guarded, station, broker, tmp_path):
@@ -90,9 +91,18 @@ def test_results_that_the_acl_refuses_stay_unsent_until_the_journal_is_full(
     assert "refuses results" in status["warnings"][0]
 
 
+def test_a_station_that_cannot_look_for_a_namesake_does_not_start(guarded, station, broker, tmp_path):
+    acl = tmp_path / "mosquitto.acl"
+    acl.write_text(acl.read_text().replace("pattern readwrite tilewatch/%u/check", ""))
+    broker.restart(broker.options)
+    station.start(mqtt={"username": "line1", "password_file": "mqtt-password"})
+    wait_for(lambda: "nothing on tilewatch/line1/check" in station.log.read_text())
+    assert "ready" not in station.log.read_text()
+
+
 def test_a_wrong_password_is_explained_and_not_repeated(guarded, broker, tmp_path):
     (tmp_path / "wrong").write_text("hunter2")
-    cause = first_event(port=broker.port, username="line1", password_file=tmp_path / "wrong").cause
+    cause = refusal(port=broker.port, username="line1", password_file=tmp_path / "wrong")
     assert "Check `username`, the password" in cause
     assert "hunter2" not in cause
 
@@ -109,10 +119,10 @@ def test_tls_verifies_the_broker_and_presents_a_client_certificate(broker, certi
         "cert_file": files / "client.crt",
         "key_file": files / "client.key",
     }
-    assert first_event(**right) == Connected()
-    assert "not trusted" in first_event(**right | {"ca_file": files / "other-ca.crt"}).cause
-    assert "mismatch" in first_event(**right | {"host": "localhost"}).cause
-    assert "cert_file" in first_event(port=port, ca_file=files / "ca.crt").cause
+    assert refusal(**right) is None
+    assert "not trusted" in refusal(**right | {"ca_file": files / "other-ca.crt"})
+    assert "mismatch" in refusal(**right | {"host": "localhost"})
+    assert "cert_file" in refusal(port=port, ca_file=files / "ca.crt")
 
 
 def test_a_result_too_large_for_the_broker_is_abridged(start, plant, broker, camera, parts):

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tilewatch.cameras.events import CameraError
+from rig.camera import is_picture_of
 from tilewatch.cameras.grabber import Grabber
 from tilewatch.cameras.process import list_cameras
 from tilewatch.cameras.settings import CameraSettings
 from tilewatch.dataset.images import write_image
+from tilewatch.errors import CameraError
 
 VIKY = Path(find_spec("genicam").origin).with_name("viky.cti")
 NOISE = np.random.default_rng(1).integers(0, 256, (60, 80), np.uint8)
@@ -28,36 +29,64 @@ def grabber(camera, **settings):
 def test_pixels_arrive_without_their_padding(camera, pixel_format, pixels):
     camera.show(camera.prepare(pixels, pixel_format, padding=6))
     with grabber(camera, pixel_format=pixel_format) as source:
-        assert np.array_equal(source.grab(), pixels)
+        assert is_picture_of(source.grab(), pixels)
 
 
 @pytest.mark.parametrize("trigger", ["mqtt", "free"])
 def test_a_grab_shows_what_is_in_view_now(camera, trigger):
-    scenes = [camera.prepare(np.full((8, 8), value, np.uint8)) for value in range(15)]
+    scenes = [camera.prepare(np.full((8, 8), 2 * value, np.uint8)) for value in range(15)]
     camera.show(scenes[0])
     camera.set("first_id", 65530)
     with grabber(camera, trigger=trigger, features={"AcquisitionFrameRate": "20"}) as source:
         for value, scene in enumerate(scenes):
             camera.show(scene)
-            assert source.grab()[0, 0] == value
+            assert source.grab()[0, 0] // 2 == value
 
 
-def test_a_slow_frame_never_answers_the_next_trigger(camera):
+def test_a_slow_frame_never_answers_the_next_trigger(any_camera):
+    camera = any_camera
     camera.show(camera.prepare(NOISE))
-    camera.set("transfer_ms", 1000)
     with grabber(camera) as source:
+        camera.set("transfer_ms", 1000)
         with pytest.raises(CameraError, match=r"(?i)no frame"):
             source.grab(timeout_s=0.3)
         camera.clear("transfer_ms")
         camera.show(camera.prepare(255 - NOISE))
-        assert np.array_equal(source.grab(), 255 - NOISE)
+        assert is_picture_of(source.grab(), 255 - NOISE)
 
 
 def test_a_format_that_the_camera_ignores_is_noticed(camera):
     camera.show(camera.prepare(NOISE))
     camera.set("ignore_format")
-    with grabber(camera, pixel_format="Mono12") as source, pytest.raises(CameraError, match="sent Mono8"):
-        source.grab()
+    with pytest.raises(CameraError, match="sent Mono8"), grabber(camera, pixel_format="Mono12"):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("trigger", "fault", "cause"),
+    [("hardware", "frozen", "repeats pixels"), ("mqtt", "ignore_trigger", "nobody asked for")],
+)
+def test_a_camera_that_fails_its_test_frames_is_not_used(any_camera, trigger, fault, cause):
+    any_camera.show(any_camera.prepare(np.tile(NOISE, (4, 4))))
+    any_camera.set(fault)
+    settings = CameraSettings(
+        producer=any_camera.producer,
+        trigger=trigger,
+        features={"AcquisitionFrameRate": "200"},
+        open_timeout_s=30,
+    )
+    with pytest.raises(CameraError, match=cause), Grabber(settings):
+        pass
+
+
+def test_the_clock_is_used_only_if_the_frames_bear_it_out(camera):
+    camera.show(camera.prepare(NOISE))
+    with grabber(camera) as source:
+        assert source.has_clock
+    camera.set("no_stamps")
+    with grabber(camera, features={"ExposureTime": "800"}) as source:
+        assert not source.has_clock
+        assert is_picture_of(source.grab(), NOISE), "the exposure time is put back after the test frames"
 
 
 def test_features_are_applied_in_order(camera):

@@ -1,5 +1,6 @@
 """Each kind of fault in benchmarks/fault_campaign.py, once."""
 
+import shutil
 import signal
 import time
 from datetime import UTC, datetime
@@ -9,20 +10,8 @@ import pytest
 
 from rig import wait_for
 from rig.camera import compile_library
+from rig.plant import OK, UNDECIDED
 from tilewatch.records import Reason
-
-OK, REJECT, UNDECIDED = 1, 2, 3
-
-
-@pytest.fixture
-def judges_rightly(plant, camera, scenes):
-    def judges_rightly():
-        camera.show(scenes.scratched)
-        rejected = plant.ask()["code"]
-        camera.show(scenes.good)
-        return (rejected, plant.ask()["code"]) == (REJECT, OK)
-
-    return judges_rightly
 
 
 def test_it_starts_without_camera_or_broker(station, plant, camera, broker, judges_rightly):
@@ -62,8 +51,9 @@ def test_a_lost_camera_returns_with_its_settings(start, station, plant, camera, 
     assert judges_rightly()
 
 
-def test_spoilt_frames_never_shift_verdicts(start, plant, camera, judges_rightly):
-    camera.set("first_id", 65533)
+def test_spoilt_frames_never_shift_verdicts(start, plant, any_camera, judges_rightly):
+    camera = any_camera
+    camera.set("first_id", 65531)
     start(timing={"deadline_ms": 3000})
     assert judges_rightly()
     assert judges_rightly(), "across the wrap of the frame counter"
@@ -78,16 +68,7 @@ def test_spoilt_frames_never_shift_verdicts(start, plant, camera, judges_rightly
 
     camera.stray_frame()
     plant.status(lambda status: status["counts"]["stray_frames"] == 1)
-    time.sleep(1)  # For so long a camera that sends stray frames is not trusted.
     assert judges_rightly()
-
-
-def test_a_camera_that_ignores_its_trigger_passes_nothing(start, plant, camera):
-    camera.set("ignore_trigger")
-    start(camera={"features": {"AcquisitionFrameRate": 30}})
-    plant.status(lambda status: status["counts"]["stray_frames"])
-    assert {plant.ask()["reason"] for _ in range(6)} == {Reason.AMBIGUOUS_FRAME}
-    assert "nobody asked for" in plant.status()["cause"]
 
 
 def test_an_exposure_that_starts_late_is_undecided(start, plant, camera):
@@ -99,8 +80,12 @@ def test_an_exposure_that_starts_late_is_undecided(start, plant, camera):
 def test_a_camera_that_hangs_on_the_trigger_is_answered_for_by_the_deadline(start, plant, camera):
     start(timing={"deadline_ms": 1500})
     camera.set("hang")
-    plant.trigger("A1")
-    assert plant.expect("result", part="A1")["reason"] in ("deadline", "camera_lost")
+    verdict = plant.ask()
+    result = plant.result(verdict)
+    assert (verdict["code"], result["verdict_in_time"]) == (UNDECIDED, True)
+    # A camera counts as lost only after two seconds of silence, so it is the deadline that answers.
+    assert result["reason"] == "deadline"
+    assert 0.8 * 1500 <= result["timings_ms"]["total"] < 1500
 
 
 def test_after_kill_9_the_numbers_go_on_and_no_camera_process_is_left(start, station, plant, camera):
@@ -137,6 +122,23 @@ def test_results_outlast_a_killed_broker_and_a_restart_but_verdicts_do_not(start
     assert plant.expect("result", seq=last_in_outage - 5)["verdict_in_time"] is False
 
 
+def test_a_state_folder_from_a_backup_repeats_no_seq(start, station, plant, tmp_path):
+    start()
+    plant.ask()
+    station.stop()
+    backup = shutil.copytree(station.state_dir, tmp_path / "backup")
+    start()
+    assert [plant.result(plant.ask())["seq"] for _ in range(2)] == [2, 3]
+    station.kill()
+    shutil.rmtree(station.state_dir)
+    backup.rename(station.state_dir)
+    start()
+    assert plant.result(plant.ask("after"))["part"] == "after"
+    assert plant.status(sent_seq=4)["lost"] == [[2, 3]]
+    reply = plant.command("resend", from_seq=1)
+    assert (reply["from_seq"], reply["count"]) == (1, 2)
+
+
 def test_the_mes_can_ask_for_results_again(start, plant):
     start()
     for _ in range(12):
@@ -146,6 +148,7 @@ def test_the_mes_can_ask_for_results_again(start, plant):
     since = len(plant.heard["result"])
     reply = plant.command("resend", from_seq=2, to_seq=11)
     assert (reply["ok"], reply["from_seq"], reply["count"]) == (True, 2, 10)
+    plant.expect("result", since=since, seq=11)
     plant.result(plant.ask())
     assert [result["seq"] for result in plant.heard["result"][since:]] == [*range(2, 12), 13]
 

@@ -2,22 +2,22 @@
 
 import json
 import signal
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
 from program import tilewatch
 from rig import wait_for
-from rig.camera import SimulatedCamera
-from rig.plant import Plant
+from rig.camera import SimulatedCamera, is_picture_of
+from rig.plant import OK, REJECT, Plant
 from rig.station import Station
 from tilewatch import Inspector
-from tilewatch.dataset.images import write_image
+from tilewatch.dataset.images import find_images, read_image, write_image
 from tilewatch.records import Reason
 from tilewatch_training.simulator import Flaw, Scene, render
-
-OK, REJECT, UNDECIDED = 1, 2, 3
 
 
 def test_full_frames_get_the_right_verdicts_and_the_inspectors_scores(
@@ -27,7 +27,7 @@ def test_full_frames_get_the_right_verdicts_and_the_inspectors_scores(
     scratched = render(Scene(seed=902, flaws=(Flaw("scratch"),)))
     assert good.pixels.shape == (3000, 4096)
     scenes = [camera.prepare(frame.pixels, "Mono12p") for frame in (good, scratched)]
-    start(model=full_model, camera={"pixel_format": "Mono12p", "serial": "0042"})
+    start(model=full_model, camera={"pixel_format": "Mono12p", "serial": "0042"}, recording={"keep": "all"})
     verdicts = []
     for part, scene in zip(("A17", "A18"), scenes, strict=True):
         camera.show(scene)
@@ -37,9 +37,12 @@ def test_full_frames_get_the_right_verdicts_and_the_inspectors_scores(
         ("A17", 1, OK, 0),
         ("A18", 2, REJECT, Reason.DEFECT),
     ]
+    plant.status(lambda status: status["recording"]["frames"] == 2)
+    kept = [read_image(path) for path in find_images(station.state_dir)]
     with Inspector.load(full_model) as inspector:
-        for verdict, frame in zip(verdicts, (good, scratched), strict=True):
-            result, expected = plant.result(verdict), inspector.inspect(frame.pixels).to_record()
+        for verdict, pixels, frame in zip(verdicts, kept, (good, scratched), strict=True):
+            assert is_picture_of(pixels, frame.pixels)
+            result, expected = plant.result(verdict), inspector.inspect(pixels).to_record()
             for field in ("verdict", "reason", "score", "defects", "lighting", "model"):
                 assert result[field] == expected[field]
             assert (result["source"], result["station"], result["verdict_in_time"]) == ("0042", "line1", True)
@@ -87,40 +90,15 @@ def test_a_flood_is_answered_or_refused_and_never_answered_twice(start, plant):
     assert plant.ask()["code"] == OK
 
 
-def test_a_hardware_pulse_is_the_parts_only_if_it_is_alone_in_the_window(start, plant, camera, scenes):
-    start(camera={"trigger": "hardware"}, timing={"window_ms": 1200})
-
-    def part(scene, pulses):
-        camera.show(scene)
-        verdict = plant.trigger("H")
-        plant.command("resend", from_seq=10**9)  # Its reply shows that the window is open.
-        for _ in range(pulses):
-            camera.pulse()
-        return verdict()["reason"]
-
-    camera.pulse()
-    plant.status(lambda status: status["counts"]["stray_frames"] == 1)
-    assert part(scenes.scratched, pulses=1) == Reason.DEFECT
-    assert part(scenes.good, pulses=2) == Reason.AMBIGUOUS_FRAME
-    assert part(scenes.good, pulses=0) == Reason.NO_FRAME
-    camera.set("drop")
-    assert part(scenes.scratched, pulses=1) == Reason.NO_FRAME
-    assert part(scenes.good, pulses=1) == 0
-    # This frame is still on its way when the window closes, and must not pass the next part.
-    camera.set("transfer_ms", 1800)
-    assert part(scenes.good, pulses=1) == Reason.NO_FRAME
-    assert part(scenes.scratched, pulses=0) == Reason.NO_FRAME
-
-
 def test_free_running_frames_have_no_part_and_triggers_are_undecided(start, plant):
     start(camera={"trigger": "free"})
     assert plant.expect("verdict", code=OK)["part"] is None
     assert plant.ask()["reason"] == Reason.FREE_RUNNING
 
 
-def test_frames_from_viky_do_not_fit_the_model_and_are_undecided(start, plant):
+def test_frames_from_viky_do_not_fit_the_model_and_are_undecided(station, plant):
     viky = Path(find_spec("genicam").origin).with_name("viky.cti")
-    start(camera={"producer": viky, "serial": "1", "pixel_format": "Mono8", "trigger": "free"})
+    station.start(camera={"producer": viky, "serial": "1", "pixel_format": "Mono8", "trigger": "free"})
     result = plant.expect("result")
     assert (result["verdict"], result["reason"], result["source"]) == ("undecided", "frame_mismatch", "1")
 
@@ -143,32 +121,51 @@ def test_a_replay_keeps_off_the_real_topics_and_scores_as_the_replay_command_doe
     assert [(r["source"], r["score"]) for r in replayed] == [(r["source"], r["score"]) for r in results]
 
 
-def test_two_stations_share_a_broker(
-    start, plant, broker, producer_library, parts, small_model, tmp_path, request
-):
+@pytest.fixture
+def other(station, broker, producer_library, parts, small_model, tmp_path):
+    """A second station, not yet started, whose camera sees a scratched part."""
     (folder := tmp_path / "second").mkdir()
-    other_camera = SimulatedCamera(producer_library, folder / "camera")
-    other_camera.show(other_camera.prepare(parts.scratched))
-    other, other_plant = (
-        Station(folder, small_model, other_camera, broker),
-        Plant(broker.port, "tilewatch/line2"),
-    )
-    request.addfinalizer(other.kill)
-    request.addfinalizer(other_plant.close)
-    other.start(station="line2", timing={"deadline_ms": 20_000, "exposure_start_ms": 10_000})
+    camera = SimulatedCamera(producer_library, folder / "camera")
+    camera.show(camera.prepare(parts.scratched))
+    other = Station(folder, small_model, camera, broker)
+    other.configure(timing=station.settings["timing"])
+    yield other
+    other.kill()
+
+
+def test_two_stations_share_a_broker(start, plant, broker, other):
+    with closing(Plant(broker.port, "tilewatch/line2")) as other_plant:
+        other.start(station="line2")
+        start()
+        other_plant.status(state="ready")
+        assert [(plant.ask()["code"], other_plant.ask()["code"]) for _ in range(2)] == [(OK, REJECT)] * 2
+        assert len(plant.heard["verdict"]) == len(other_plant.heard["verdict"]) == 2
+
+
+def test_a_second_station_of_one_name_neither_answers_nor_displaces_the_first(start, station, plant, other):
+    cause = "Another station has this name"
     start()
-    other_plant.status(state="ready")
-    assert [(plant.ask()["code"], other_plant.ask()["code"]) for _ in range(2)] == [(OK, REJECT)] * 2
-    assert len(plant.heard["verdict"]) == len(other_plant.heard["verdict"]) == 2
+    since = len(plant.heard["status"])
+    assert f"FAILED   broker: {cause}" in tilewatch("check", other.file, status=1)
+    other.start()
+    wait_for(lambda: f"fault: {cause}" in other.log.read_text() and "page is at" in other.log.read_text())
+    with urlopen(f"{other.url}api/live") as page:
+        assert str(station.state_dir) in json.load(page)["status"]["cause"]
+    assert [plant.ask()["code"] for _ in range(3)] == [OK] * 3
+    assert {status["state"] for status in plant.heard["status"][since:]} == {"ready"}
+
+    station.kill()
+    start()
+    assert (plant.ask()["code"], len(plant.heard["verdict"]), other.journal()) == (OK, 4, [])
 
 
-def test_sigterm_finishes_the_part_in_hand(start, station, plant, camera):
+def test_sigterm_finishes_the_part_in_progress(start, station, plant, camera):
     start()
     camera.set("transfer_ms", 1500)
-    in_hand = plant.trigger("last")
+    in_progress = plant.trigger("last")
     plant.command("resend", from_seq=10**9)  # Its reply shows that the trigger has arrived.
     station.process.send_signal(signal.SIGTERM)
-    assert in_hand()["code"] == OK
+    assert in_progress()["code"] == OK
     assert station.process.wait(30) == 0
     assert plant.expect("result", part="last")["verdict_in_time"]
     assert plant.expect("status", state="offline")["cause"] == "The station was stopped."

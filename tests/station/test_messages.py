@@ -10,12 +10,17 @@ from hypothesis import strategies as st
 from tilewatch.plant.mqtt.guards import MAX_BURST, Gate
 from tilewatch.plant.mqtt.messages import (
     MalformedMessage,
-    Trigger,
     encode_verdict,
     parse_command,
     parse_trigger,
 )
+from tilewatch.plant.mqtt.window import Outgoing, Window
 from tilewatch.records import FrameResult, Reason
+from tilewatch.records.parts import PartResult, Trigger
+
+
+def verdict_for(trigger, reason=Reason.DEADLINE, seq=1):
+    return encode_verdict(PartResult(FrameResult.undecided(reason, ""), trigger, "line1", "default", seq=seq))
 
 
 @pytest.mark.parametrize(
@@ -74,8 +79,8 @@ def test_any_payload_is_refused_or_echoed_faithfully(payload):
         parse_command(payload)
     with suppress(MalformedMessage):
         trigger = parse_trigger(payload)
-        verdict = json.loads(encode_verdict(FrameResult.undecided(Reason.DEADLINE, ""), 1, trigger))
-        assert (verdict["part"], verdict.get("n")) == (trigger.part, trigger.n)
+        verdict = json.loads(verdict_for(trigger))
+        assert (verdict["part"].strip(" "), verdict.get("n")) == (trigger.part, trigger.n)
 
 
 def test_a_refused_command_keeps_its_id_and_names_the_field():
@@ -85,15 +90,37 @@ def test_a_refused_command_keeps_its_id_and_names_the_field():
 
 
 def test_a_verdict_for_a_32_character_id_fits_100_bytes():
-    result = FrameResult.undecided(max(Reason), "")
-    assert len(encode_verdict(result, 2**32 - 1, Trigger("x" * 32, -(2**31)))) <= 100
-    assert encode_verdict(FrameResult.undecided(Reason.NO_PART, ""), 412, Trigger("A17")) == (
+    assert len(verdict_for(Trigger("x" * 32, -(2**31)), max(Reason), 2**32 - 1)) <= 100
+    assert verdict_for(Trigger("A17"), Reason.NO_PART, 412) == (
         b'{"part":"A17","seq":412,"code":3,"reason":2}'
     )
 
 
+@pytest.mark.parametrize("part", ["A17", "A17 ", "  Öl 17   "])
+def test_the_example_in_the_plc_page_finds_its_verdict(part):
+    head, tail = f'{{"part":"{part}",'.encode(), b'"n":5}'
+    trigger = parse_trigger(head + tail)
+    assert trigger.part == part.strip()
+    assert verdict_for(trigger).startswith(head)
+    assert verdict_for(trigger).endswith(tail)
+
+
+def test_messages_wait_for_room_and_verdicts_go_first_but_never_late():
+    window = Window(limit=1)
+    for ticket, topic in enumerate(["result", "status", "result", "status"]):
+        window.add(Outgoing(ticket, topic, b"", retain=topic == "status"))
+    sent = [message.ticket for message in window.release(now=0)]
+    window.add(Outgoing(4, "verdict", b"", deadline=1))
+    window.add(Outgoing(5, "verdict", b"", deadline=3))
+    assert not list(window.release(now=0))
+    for _ in range(5):
+        window.answered()
+        sent += [message.ticket for message in window.release(now=2)]
+    assert sent == [0, 5, 2, 3]
+
+
 def test_a_flood_of_triggers_does_not_block_a_command():
-    gate = Gate()
+    gate = Gate(now=lambda: 0.0)
     admitted = sum(gate.admits("trigger", 10, retained=False) for _ in range(10 * MAX_BURST))
     assert MAX_BURST <= admitted == 10 * MAX_BURST - gate.refused["flooding"] < 10 * MAX_BURST
     assert gate.admits("command", 10, retained=False)

@@ -3,19 +3,22 @@
 import base64
 import csv
 import io
+import resource
 import signal
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from http.client import HTTPConnection
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
 from program import TILEWATCH, tilewatch
 from rig import CHROMIUM, PATIENCE_S, wait_for
-from tilewatch.dataset.images import read_image
+from rig.camera import is_picture_of
+from tilewatch.dataset.images import find_images, read_image
 from tilewatch.dataset.manifest import read_manifest
 
 ODD_ID = """=1+1,<img src=x onerror="document.title='hit'">/../'"""
@@ -96,14 +99,14 @@ def test_a_reject_is_seen_opened_labelled_and_exported(
     assert (row.part, row.defective, row.defect_type, row.relabelled) == (ODD_ID, True, "<i>gouge</i>", True)
     per_pixel = parts.scratched.shape[0] / stage["height"]
     assert row.boxes[0] == pytest.approx((512, 384, 60 * per_pixel, 30 * per_pixel), abs=3)
-    assert np.array_equal(read_image(tmp_path / "labelled" / row.file), parts.scratched)
+    assert is_picture_of(read_image(tmp_path / "labelled" / row.file), parts.scratched)
     tilewatch("export", station.state_dir, tmp_path / "labelled", status=2)
     assert (page.title(), page.locator("img, i").count()) == ("line1 · tilewatch", 0)
     assert all(url.startswith(station.url) for url in requested)
 
 
 def test_the_picture_zooms_to_single_pixels_and_the_page_says_when_it_has_lost_the_daemon(
-    start, station, plant, parts, page
+    start, station, plant, page
 ):
     start()
     plant.ask("A1")
@@ -119,7 +122,8 @@ def test_the_picture_zooms_to_single_pixels_and_the_page_says_when_it_has_lost_t
         const grey = (x) => canvas.getContext("2d").getImageData(x, canvas.height / 2 + 24, 1, 1).data[0];
         return [0, 1, 2, 3, 4, 5].map((n) => grey(canvas.width / 2 + 24 + 48 * n));
     }""")
-    assert greys == list(parts.good[384, 512:518])
+    [kept] = wait_for(lambda: plant.status()["recording"]["frames"] and find_images(station.state_dir))
+    assert greys == list(read_image(kept)[384, 512:518])
 
     station.process.send_signal(signal.SIGSTOP)
     expect(page.locator("#state")).to_have_text("NO CONNECTION")
@@ -172,6 +176,37 @@ def test_a_taken_port_does_not_stop_inspection_and_a_password_guards_everything(
 
     assert [fetch(path)[0] for path in ("/", "/metrics", "/api/live")] == [401] * 3
     assert (status("/", "wrong"), status("/", ""), status("/", "sésame")) == (401, 401, 200)
+
+
+def test_silent_connections_shut_nobody_out_and_guesses_are_slowed_and_logged(
+    start, station, plant, fetch, tmp_path
+):
+    (tmp_path / "secret").write_text("right")
+    start(web={"password_file": "secret"})
+    resource.prlimit(station.process.pid, resource.RLIMIT_NOFILE, (400, 400))
+    address = "127.0.0.1", station.settings["web"]["port"]
+    right, wrong = ("Basic " + base64.b64encode(b"anyone:" + word).decode() for word in (b"right", b"wrong"))
+    open_page = HTTPConnection(*address, timeout=PATIENCE_S)
+
+    def poll():
+        open_page.request("GET", "/api/live", headers={"authorization": right})
+        with open_page.getresponse() as response:
+            return response.status if response.read() else None
+
+    with ExitStack() as silent:
+        for number in range(600):
+            connection = silent.enter_context(socket.create_connection(address, PATIENCE_S))
+            connection.sendall(b"GET / HT" * (number % 2))
+            if number % 30 == 0:
+                assert poll() == 200
+        assert fetch("/metrics", authorization=right)[0] == 200
+        assert plant.ask()["code"] == 1
+
+    with ThreadPoolExecutor(30) as pool:
+        answers = [status for status, _ in pool.map(lambda _: fetch("/", authorization=wrong), range(30))]
+    assert set(answers) == {401, 429}
+    assert "A wrong password for the page came from 127.0.0.1" in station.log.read_text()
+    wait_for(lambda: fetch("/", authorization=right)[0] == 200)
 
 
 def test_any_other_address_needs_a_password(station):

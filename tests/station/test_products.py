@@ -5,10 +5,9 @@ import shutil
 
 import pytest
 
+from rig.plant import OK
 from tilewatch.records import Reason
 from tilewatch.vision.model_file import pack_model, read_model
-
-OK = 1
 
 
 @pytest.fixture
@@ -57,6 +56,23 @@ def test_after_a_failed_change_nothing_passes(start, station, plant, models, pro
     assert plant.status(state="fault", product=product)["model"] is None
     assert plant.ask()["reason"] == Reason.NO_MODEL
     assert plant.command("change_product", product="a")["ok"]
+    assert plant.ask()["code"] == OK
+
+
+def test_a_model_that_does_not_fit_the_cameras_frames_is_a_fault(start, station, plant, models):
+    a, b = models
+    start()
+    model = read_model(a)
+    narrow = model.spec.preprocessing.model_copy(update={"width_range": (640, 640)})
+    a.write_bytes(pack_model(model.with_spec(preprocessing=narrow)))
+    station.reload()
+    assert "The frame is 1024×768 pixels and the model takes 640" in plant.status(state="fault")["cause"]
+    assert plant.ask()["reason"] == Reason.FRAME_MISMATCH
+    assert plant.command("change_product", product="b")["ok"]
+    assert "the model takes 640" in plant.command("change_product", product="a")["error"]
+    shutil.copy(b, a)
+    station.reload()
+    plant.status(state="ready")
     assert plant.ask()["code"] == OK
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import closing
 
 import pytest
 from typer.testing import CliRunner
@@ -10,6 +11,8 @@ from rig.plant import Plant
 from tilewatch.cli import build_app
 from tilewatch.dataset.images import read_image, write_image
 from tilewatch.errors import ConfigError
+from tilewatch.records.review import Label
+from tilewatch.storage.recording import Recording
 from tilewatch.vision.model_file import pack_model, read_model
 
 
@@ -82,6 +85,17 @@ def test_a_recording_gives_the_lines_scores_and_shows_what_another_model_would_c
     _, output, records = replay(tmp_path / "lenient.tw", recording)
     assert (records[1]["recorded"]["verdict"], records[1]["verdict"]) == ("reject", "ok")
     assert "A2" in output.partition("1 verdicts would change")[2]
+
+    with closing(Recording(recording, writable=True)) as kept:
+        kept.set_label(1, Label(defective=False))
+        for seq in (2, 3):
+            kept.set_label(seq, Label(defective=True, defect_type="scratch", boxes=[(1, 1, 9, 9)]))
+    _, output, records = replay(tmp_path / "lenient.tw", recording)
+    escapes, false_rejects = output.partition("Escapes: ")[2].split("False rejects: ")
+    assert escapes.startswith("2 of 2 frames labelled defective, where the line had 1.")
+    assert ("A1" in escapes, "A2" in escapes, "A3" in escapes) == (False, True, True)
+    assert false_rejects == "0 of 1 frames labelled good, where the line had 0.\n"
+    assert [record["label"]["defective"] for record in records] == [False, True, True]
 
     replay_plant = Plant(broker.port, "tilewatch-replay/line1")
     station.start(camera={"producer": None, "replay": recording})

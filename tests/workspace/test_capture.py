@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from program import tilewatch
-from rig.camera import SimulatedCamera, compile_library
+from rig.camera import SimulatedCamera, compile_library, is_picture_of
 from tilewatch.dataset.images import read_image, write_image
 from tilewatch.dataset.manifest import read_manifest
 from tilewatch.errors import ConfigError
@@ -39,7 +39,7 @@ def test_a_plain_capture_with_a_preview_and_a_retake(station, tmp_path):
     assert "level 103, saturated 0.00%" in output
 
 
-def test_a_genicam_cameras_frames_are_stored_without_loss(tmp_path):
+def test_a_genicam_cameras_frames_are_stored_without_loss_unless_they_are_stale(tmp_path):
     camera = SimulatedCamera(compile_library("producer", tmp_path), tmp_path / "camera")
     pixels = render(Scene(size=(512, 384))).pixels
     camera.show(camera.prepare(pixels))
@@ -49,10 +49,14 @@ def test_a_genicam_cameras_frames_are_stored_without_loss(tmp_path):
         f"station: a\nmodel: a.tw\ncamera: {{producer: '{camera.producer}', open_timeout_s: 60}}\n"
     )
     tilewatch("capture", station, tmp_path / "set", "--good", 2, "--auto")
-    assert [np.array_equal(read_image(s.path), pixels) for s in training_samples(tmp_path / "set")] == [
-        True,
-        True,
-    ]
+    assert [is_picture_of(read_image(s.path), pixels) for s in training_samples(tmp_path / "set")] == [
+        True
+    ] * 2
+    camera.set("half_frozen")
+    assert "repeats pixels" in tilewatch(
+        "capture", station, tmp_path / "set", "--good", 3, "--auto", status=1
+    )
+    assert len(training_samples(tmp_path / "set")) == 2
 
 
 def test_the_matrix_is_guided_and_resumes_with_the_spreadsheets_edits_kept(station, tmp_path):

@@ -8,13 +8,13 @@ import pickle
 import select
 import socket
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from tilewatch.cameras.events import Frame
 from tilewatch.records import Pixels
+from tilewatch.records.camera import Frame
 
 SLOTS = 12
 """More frames than inspection, the recorder and the page can hold between them. Unused slots cost nothing."""
@@ -80,12 +80,20 @@ class Channel:
         self._socket.shutdown(socket.SHUT_RDWR)
 
     def claim(self, shape: tuple[int, ...], dtype: str) -> tuple[int, Pixels] | None:
-        """In the camera process: the first free slot and an array to fill, or None if all are in use."""
+        """In the camera process: the first free slot and an array to fill, or None if all are in use.
+
+        The slot stays free, and the array good only until the next call, unless it is lent.
+        """
         slot = self._in_use.find(b"\0", 0)
         if slot < 0:
             return None
-        self._in_use[slot] = 1
         return slot, self._array(slot, shape, dtype, mmap.ACCESS_WRITE)
+
+    def lend(self, frame: Frame, slot: int) -> None:
+        """In the camera process: send a frame whose pixels lie in a slot."""
+        assert frame.pixels is not None
+        self._in_use[slot] = 1
+        self.send(SharedFrame(replace(frame, pixels=None), slot, frame.pixels.shape, frame.pixels.dtype.name))
 
     def trim(self) -> None:
         """In the camera process: release the memory that a burst has left."""

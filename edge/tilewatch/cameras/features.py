@@ -6,8 +6,8 @@ from typing import Any
 
 from genicam import genapi
 
-from tilewatch.cameras.events import CameraError
 from tilewatch.cameras.settings import CameraSettings
+from tilewatch.errors import CameraError
 
 _TRUTH = {
     "true": True,
@@ -31,6 +31,18 @@ def configure(nodes: Any, settings: CameraSettings, progress: Callable[[], None]
         _set(nodes, name, text)
         progress()
     _check_trigger(nodes, settings.trigger)
+
+
+def find(nodes: Any, name: str) -> Any:
+    """A feature that this camera really has, or None. Descriptions also list those of sister models."""
+    node = nodes.get_node(name) if nodes.has_node(name) else None
+    return node if node is not None and genapi.is_available(node) else None
+
+
+def set_trigger_source(nodes: Any, source: str) -> None:
+    """Call while the stream is stopped. Some cameras lock the source while the trigger is on."""
+    for name, text in (("TriggerMode", "Off"), ("TriggerSource", source), ("TriggerMode", "On")):
+        _set(nodes, name, text)
 
 
 def _trigger_steps(nodes: Any, trigger: str) -> list[tuple[str, str]]:

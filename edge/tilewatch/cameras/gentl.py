@@ -1,28 +1,34 @@
 """A GenICam camera, through harvesters and the GenTL producer. Only the camera process loads this."""
 
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from genicam import gentl
+from genicam import genapi, gentl
 from harvesters.core import Harvester
 from harvesters.util.pfnc import dict_by_ints
 
-from tilewatch.cameras.events import CameraError
-from tilewatch.cameras.features import configure
+from tilewatch.cameras.features import configure, find, set_trigger_source
 from tilewatch.cameras.formats import FORMATS
-from tilewatch.cameras.frame_ids import frames_lost
 from tilewatch.cameras.settings import CameraSettings
 from tilewatch.cameras.source import Delivery
-from tilewatch.records import Reason
+from tilewatch.errors import CameraError
+from tilewatch.records import Problem, Reason
+from tilewatch.records.camera import TriggerMode
 
 _DISCOVERY_MS = 400
 _PAYLOADS = gentl.PAYLOADTYPE_INFO_IDS
 _IMAGE_PAYLOADS = (_PAYLOADS.PAYLOAD_TYPE_IMAGE, _PAYLOADS.PAYLOAD_TYPE_CHUNK_DATA)
+# The command that latches a camera's clock and the value that it sets: in SFNC 2, and in older GigE cameras.
+_LATCHES = (("TimestampLatch", "TimestampLatchValue"), ("GevTimestampControlLatch", "GevTimestampValue"))
+_INCOMPLETE = Problem(
+    Reason.INCOMPLETE_FRAME, "Part of the frame was lost. Check the cable and its bandwidth."
+)
 
 
 class CameraAbsent(CameraError):
@@ -80,12 +86,13 @@ class Producer:
 
 
 class GenTLSource:
+    """A Source with its Controls. It streams from the first `restart` on."""
+
     def __init__(self, producer: Producer, settings: CameraSettings, progress: Callable[[], None]) -> None:
         self._acquirer, self.name = producer.open(settings.serial, progress)
         progress()
         self._nodes = self._acquirer.remote_device.node_map
         self._held: Any = None
-        self._last_id: int | None = None
         try:
             configure(self._nodes, settings, progress)
             self._format_name = settings.pixel_format or self._nodes.PixelFormat.value
@@ -94,16 +101,46 @@ class GenTLSource:
                 raise CameraError(
                     f"The camera sends {self._format_name}. Set `pixel_format` to one of {usable}."
                 )
-            if settings.trigger == "mqtt":
+            if settings.mode is TriggerMode.SOFTWARE:
                 # One frame is asked for at a time, so a third buffer would never be filled.
                 self._acquirer.num_buffers = max(2, self._acquirer.min_num_buffers)
-            self._acquirer.start()
+            source = None if settings.mode is TriggerMode.FREE else self._nodes.TriggerSource
+            self._line = source.value if source and settings.mode is TriggerMode.HARDWARE else None
+            self.has_software_trigger = bool(source and "Software" in source.symbolics)
+            latches = ((find(self._nodes, command), find(self._nodes, value)) for command, value in _LATCHES)
+            self._latch: Any = next(filter(all, latches), None)
+            self.has_latch = self._latch is not None
         except BaseException:
             self.close()
             raise
+
+    def restart(self, by_software: bool) -> None:
+        self._held = None
+        self._acquirer.stop()
+        if self._line:
+            set_trigger_source(self._nodes, "Software" if by_software else self._line)
+        self._acquirer.start()
         # try_fetch() times out by the wall clock, can return None without having looked, and hides the id
         # of an incomplete frame. So we wait on the event that it waits on; harvesters is pinned for this.
         self._new_buffer = next(iter(self._acquirer._new_buffer_event_monitor_dict.values()))
+
+    def latch(self) -> None:
+        self._latch[0].execute()
+
+    def latched_ticks(self) -> int:
+        return int(self._latch[1].get_value(False, True))
+
+    @contextmanager
+    def dimmed(self) -> Iterator[None]:
+        node = find(self._nodes, "ExposureTime") or find(self._nodes, "ExposureTimeAbs")
+        if not (node and genapi.is_writable(node)):
+            yield
+            return
+        usual, node.value = node.value, node.min
+        try:
+            yield
+        finally:
+            node.value = usual
 
     def trigger(self) -> None:
         self._nodes.TriggerSoftware.execute()
@@ -113,41 +150,32 @@ class GenTLSource:
             self._held.parent.queue_buffer(self._held)
             self._held = None
         try:
-            self._new_buffer.update_event_data(round(timeout_s * 1000))
+            self._new_buffer.update_event_data(math.ceil(timeout_s * 1000))
         except gentl.TimeoutException:
             return None
         self._held = self._new_buffer.buffer
-        previous, self._last_id = self._last_id, _info(self._held, "frame_id")
-        return self._describe(self._held, partial(Delivery, self.name, frames_lost(previous, self._last_id)))
+        frame_id, ticks = _info(self._held, "frame_id"), _info(self._held, "timestamp")
+        return self._describe(self._held, partial(Delivery, self.name, frame_id, ticks))
 
     def _describe(self, buffer: Any, delivery: Callable[..., Delivery]) -> Delivery:
-        incomplete = (
-            Reason.INCOMPLETE_FRAME,
-            "Part of the frame was lost. Check the cable and its bandwidth.",
-        )
         if not buffer.is_complete():
-            return delivery(incomplete)
+            return delivery(_INCOMPLETE)
         name = dict_by_ints.get(_info(buffer, "pixel_format")) or self._nodes.PixelFormat.value
         if name != self._format_name or buffer.payload_type not in _IMAGE_PAYLOADS:
             detail = f"The camera sent {name}, not a plain {self._format_name} image. Check `pixel_format`."
-            return delivery((Reason.FRAME_MISMATCH, detail))
+            return delivery(Problem(Reason.FRAME_MISMATCH, detail))
         layout = FORMATS[name]
         width = _info(buffer, "width") or self._nodes.Width.value
         height = _info(buffer, "height") or self._nodes.Height.value
         row_bytes, spare_bits = divmod(width * layout.wire_bits, 8)
         if spare_bits:
-            return delivery((Reason.FRAME_MISMATCH, f"{name} needs an even Width, not {width}."))
+            return delivery(Problem(Reason.FRAME_MISMATCH, f"{name} needs an even Width, not {width}."))
         stride = row_bytes + (_info(buffer, "padding_x") or 0)
         offset = _info(buffer, "image_offset") or 0
         if offset + stride * (height - 1) + row_bytes > (_info(buffer, "size_filled") or buffer.size):
-            return delivery(incomplete)
+            return delivery(_INCOMPLETE)
         rows = np.ndarray((height, row_bytes), np.uint8, buffer.raw_buffer, offset, (stride, 1))
         return delivery(shape=layout.shape(height, width), copy_to=partial(layout.convert, rows))
-
-    def flush(self) -> None:
-        self._held = self._last_id = None
-        self._acquirer.stop()
-        self._acquirer.start()
 
     def probe(self) -> None:
         # is_acquiring() stays true after an unplug. Only a read that bypasses the cache reaches the camera.

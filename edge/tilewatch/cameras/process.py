@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from tilewatch.cameras.channel import Channel, SharedFrame
-from tilewatch.cameras.events import CameraError, Down, Up
 from tilewatch.cameras.settings import CameraSettings
+from tilewatch.errors import CameraError
+from tilewatch.records.camera import Down, Up
 
 _SLOW_S = 30.0
 _SILENCE_S = 2.0
@@ -31,7 +32,7 @@ class CameraProcess:
                 stdin=subprocess.DEVNULL,
                 pass_fds=descriptors,
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-                # Ctrl-C is for the daemon, which first finishes the part in hand.
+                # Ctrl-C is for the daemon, which first finishes the part in progress.
                 start_new_session=True,
             )
         except OSError:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from tilewatch.cameras.formats import FORMATS
+from tilewatch.records.camera import TriggerMode
 from tilewatch.support.settings import ANY_CASE, RelativePath, Settings
 
 
@@ -41,6 +42,10 @@ class CameraSettings(Settings):
         return self
 
     @property
-    def mode(self) -> Literal["mqtt", "hardware", "free"]:
+    def mode(self) -> TriggerMode:
         """How frames really start. A folder has no trigger wire, so it plays a file for each message."""
-        return "mqtt" if self.replay and self.trigger == "hardware" else self.trigger
+        if self.trigger == "free":
+            return TriggerMode.FREE
+        return (
+            TriggerMode.HARDWARE if self.trigger == "hardware" and not self.replay else TriggerMode.SOFTWARE
+        )

@@ -9,23 +9,22 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from tilewatch.cameras.acquisition import Acquisition
+from tilewatch.cameras.acquisition import acquire
 from tilewatch.cameras.channel import Channel
-from tilewatch.cameras.events import Down, Up
 from tilewatch.cameras.gentl import CameraAbsent, GenTLSource, Producer
+from tilewatch.cameras.pump import Pump
 from tilewatch.cameras.replay import FolderSource
 from tilewatch.cameras.settings import CameraSettings
-from tilewatch.cameras.source import Source
-from tilewatch.errors import TilewatchError
+from tilewatch.cameras.stream import Stream
+from tilewatch.errors import OutOfMemory, TilewatchError
+from tilewatch.records.camera import Down, TriggerMode
 
 _PR_SET_PDEATHSIG = 1
 _SEARCH_EVERY_S = 0.4
 _SEARCH_FOR_S = 30
 
 
-def _open(settings: CameraSettings, channel: Channel) -> Source:
-    if settings.replay:
-        return FolderSource(settings.replay, settings.replay_fps if settings.mode == "free" else None)
+def _open(settings: CameraSettings, channel: Channel) -> GenTLSource:
     assert settings.producer
     producer = Producer(settings.producer)
     give_up_at = time.monotonic() + _SEARCH_FOR_S
@@ -44,13 +43,14 @@ def _work(job: CameraSettings | Path, channel: Channel) -> None:
     if isinstance(job, Path):
         channel.send(Producer(job).cameras())
         return
-    with closing(_open(job, channel)) as source:
-        acquisition = Acquisition(source, channel)
-        channel.send(Up(source.name, job))
-        if job.mode == "mqtt":
-            acquisition.serve_exposures()
-        else:
-            acquisition.stream()
+    pump = Pump(channel)
+    if job.replay:
+        folder = FolderSource(job.replay, job.replay_fps if job.mode is TriggerMode.FREE else None)
+        pump.run(folder, folder.answer(pump.requests, pump.report))
+        return
+    with closing(_open(job, channel)) as camera:
+        stream = Stream(camera, time.monotonic)
+        pump.run(camera, acquire(job.mode, stream, pump.requests, pump.report, job.open_timeout_s))
 
 
 def main() -> None:
@@ -64,6 +64,8 @@ def main() -> None:
             _work(job, channel)
         except TilewatchError as error:
             channel.send(Down(str(error)))
+        except MemoryError:
+            channel.send(Down(str(OutOfMemory("run the camera"))))
         except Exception as error:  # GenApi, GenTL and harvesters have no exception class in common.
             said = str(error).partition("\n")[0][:200]
             channel.send(Down(f"The camera stopped answering ({said}). Check its power and cable."))

@@ -17,8 +17,8 @@ def cameras(
     ] = None,
 ) -> None:
     """List the cameras that a GenTL producer sees."""
-    from tilewatch.cameras.events import CameraError
     from tilewatch.cameras.process import list_cameras
+    from tilewatch.errors import CameraError
 
     folders = filter(None, os.environ.get("GENICAM_GENTL64_PATH", "").split(os.pathsep))
     producers = producers or [path for folder in folders for path in sorted(Path(folder).glob("*.cti"))]

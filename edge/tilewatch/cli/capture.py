@@ -34,6 +34,7 @@ def capture(
     """Record a data set from the station's camera. Any of the three axes implies --matrix."""
     from tilewatch.cameras.grabber import Grabber
     from tilewatch.daemon.station_file import StationSettings
+    from tilewatch.records.camera import TriggerMode
     from tilewatch.support.settings import load_settings
     from tilewatch.tools.commissioning.capture import CaptureFolder, shot_list
     from tilewatch.tools.commissioning.guide import Guide
@@ -58,7 +59,7 @@ def capture(
 
     folder = CaptureFolder(out)
     if any(map(folder.lacks, shots)):
-        pulsed = camera_settings.mode == "hardware"
+        pulsed = camera_settings.mode is TriggerMode.HARDWARE
         patience_s = _PATIENCE_FOR_A_PULSE_S if pulsed else _PATIENCE_S
         with Grabber(camera_settings) as camera, suppress(EOFError, KeyboardInterrupt):
             typer.echo(

@@ -2,15 +2,20 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from tilewatch.errors import ConfigError
 from tilewatch.support.files import write_atomically
+
+if TYPE_CHECKING:
+    from tilewatch.records import FrameResult
+    from tilewatch.tools.replay import Job
 
 _AS_RECORDED = Path("recorded")
 _VERDICTS = ("ok", "reject", "undecided")
@@ -31,6 +36,7 @@ def replay(
     threads: Annotated[int | None, Option(min=1, max=256, help="Cores to use. [default: all]")] = None,
 ) -> None:
     """Inspect stored frames through the daemon's pipeline. Publishes nothing."""
+    from tilewatch.records import Reason
     from tilewatch.support.heap import keep_freed_memory
     from tilewatch.tools.replay import Filter, list_jobs, replay_jobs, to_record, with_heatmaps
 
@@ -46,19 +52,22 @@ def replay(
     if jsonl:
         _prepare_output(jsonl)
     keep_freed_memory()
-    records = []
+    done: list[tuple[Job, FrameResult]] = []
     try:
         for job, result in replay_jobs(jobs, threads):
-            records.append(to_record(job, result))
-            typer.echo(_line(records[-1]))
-            if records[-1]["reason"] == "unreadable":
+            done.append((job, replace(result, heatmap=None)))
+            why = f"  ({result.reason.word}: {result.detail})" if result.reason and result.detail else ""
+            typer.echo(_printable(f"{_judgement(result)}  {_name(job)}{why}"))
+            if result.reason is Reason.UNREADABLE:
                 typer.echo(_printable(f"error: {result.detail}"), err=True)
     finally:
         # What an interrupted run has done is kept.
-        if jsonl and records:
-            write_atomically(jsonl, "".join(json.dumps(record) + "\n" for record in records).encode())
-    _summarise(records)
-    raise typer.Exit(int(any(record["reason"] == "unreadable" for record in records)))
+        if jsonl and done:
+            write_atomically(jsonl, "".join(json.dumps(to_record(*pair)) + "\n" for pair in done).encode())
+    _summarise(done)
+    _compare_with_line(done)
+    _compare_with_labels(done)
+    raise typer.Exit(int(any(result.reason is Reason.UNREADABLE for _, result in done)))
 
 
 def _time(text: str | None, to_end_of_day: bool = False) -> datetime | None:
@@ -89,38 +98,40 @@ def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else "?" for character in text)
 
 
-def _judgement(record: dict[str, Any]) -> str:
-    score = "-" if record["score"] is None else f"{record['score']:.2f}"
-    return f"{record['verdict']:9} {score:>6}"
+def _judgement(result: "FrameResult") -> str:
+    score = "-" if result.score is None else f"{result.score:.2f}"
+    return f"{result.verdict:9} {score:>6}"
 
 
-def _name(record: dict[str, Any]) -> str:
-    return (
-        f"seq {record['seq']}  {record['time']}  {record['part'] or ''}"
-        if record["seq"]
-        else record["source"]
-    )
+def _name(job: "Job") -> str:
+    if not job.recorded:
+        return str(job.path)
+    line = job.recorded.result
+    return f"seq {line.seq}  {line.overall.time}  {line.part or ''}"
 
 
-def _line(record: dict[str, Any]) -> str:
-    why = f"  ({record['reason']}: {record['detail']})" if record["detail"] else ""
-    return _printable(f"{_judgement(record)}  {_name(record)}{why}")
+def _summarise(done: "list[tuple[Job, FrameResult]]") -> None:
+    counts = Counter(result.verdict.value for _, result in done)
+    typer.echo(f"\n{len(done)} frames: {', '.join(f'{counts[verdict]} {verdict}' for verdict in _VERDICTS)}.")
 
 
-def _summarise(records: list[dict[str, Any]]) -> None:
-    counts = Counter(record["verdict"] for record in records)
-    typer.echo(
-        f"\n{len(records)} frames: "
-        + ", ".join(f"{counts[verdict]} {verdict}" for verdict in _VERDICTS)
-        + "."
-    )
-    if recorded := [record for record in records if "recorded" in record]:
-        changed = [record for record in recorded if record["verdict"] != record["recorded"]["verdict"]]
-        same = sum(record["score"] == record["recorded"]["score"] for record in recorded)
+def _compare_with_line(done: "list[tuple[Job, FrameResult]]") -> None:
+    if not (recorded := [(job, job.recorded.result.overall, now) for job, now in done if job.recorded]):
+        return
+    changed = [(job, then, now) for job, then, now in recorded if now.verdict is not then.verdict]
+    same = sum(now.score == then.score for _, then, now in recorded)
+    typer.echo(f"{same} of {len(recorded)} scores equal the line's. {len(changed)} verdicts would change.")
+    for job, then, now in changed:
+        typer.echo(_printable(f"  {_judgement(then)} -> {_judgement(now)}  {_name(job)}"))
+
+
+def _compare_with_labels(done: "list[tuple[Job, FrameResult]]") -> None:
+    from tilewatch.tools.replay import against_labels
+
+    for tally in against_labels(done):
         typer.echo(
-            f"{same} of {len(recorded)} scores equal the line's. {len(changed)} verdicts would change."
+            f"{tally.mistake.capitalize()}: {len(tally.wrong)} of {tally.labelled} frames "
+            f"labelled {tally.label}, where the line had {tally.wrong_on_line}."
         )
-        for record in changed:
-            typer.echo(
-                _printable(f"  {_judgement(record['recorded'])} -> {_judgement(record)}  {_name(record)}")
-            )
+        for job, result in tally.wrong:
+            typer.echo(_printable(f"  {_judgement(result)}  {_name(job)}"))

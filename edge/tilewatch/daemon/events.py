@@ -1,25 +1,14 @@
-"""The one queue through which threads and signal handlers reach the loop."""
+"""The one queue through which threads and signal handlers reach the core."""
 
 import queue
 from contextlib import suppress
-from enum import Enum, auto
-from typing import TypeAlias
 
-from tilewatch.cameras.events import CameraEvent, Frame
-from tilewatch.daemon.inspection import Inspected
-from tilewatch.daemon.products import Loaded
-from tilewatch.plant.mqtt.link import LinkEvent, Message
+from tilewatch.core.ports import Event
+from tilewatch.records.camera import Frame
+from tilewatch.records.plant import ChangeProduct, Heard, Resend, Triggered
 
 _MAX_WAITING = 2000
 _MAX_AT_ONCE = 100
-
-
-class Order(Enum):
-    STOP = auto()
-    RELOAD = auto()
-
-
-Event: TypeAlias = CameraEvent | LinkEvent | Inspected | Loaded | Order
 
 
 class Events:
@@ -29,10 +18,13 @@ class Events:
 
     def post(self, event: Event) -> None:
         """Never waits, and is safe in a signal handler. Messages and frames cannot pile up without bound."""
-        if isinstance(event, Message | Frame) and self._queue.qsize() >= _MAX_WAITING:
-            self.dropped += 1
-        else:
+        content = event.event if isinstance(event, Heard) else event
+        if self._queue.qsize() < _MAX_WAITING or not isinstance(
+            content, Triggered | ChangeProduct | Resend | Frame
+        ):
             self._queue.put(event)
+        else:
+            self.dropped += 1
 
     def take(self, timeout_s: float) -> list[Event]:
         """Wait for one event, and return it with any that are waiting behind it."""

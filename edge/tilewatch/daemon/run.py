@@ -3,17 +3,27 @@
 import gc
 import signal
 import sys
-from contextlib import ExitStack, closing, suppress
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 
 from tilewatch.cameras.camera import Camera
+from tilewatch.core.ports import Order, Ports
+from tilewatch.core.station import Station
 from tilewatch.daemon.desk import Desk
-from tilewatch.daemon.events import Events, Order
-from tilewatch.daemon.loop import Daemon, Duties, Equipment
+from tilewatch.daemon.events import Events
+from tilewatch.daemon.models import Models
 from tilewatch.daemon.station_file import StationSettings
-from tilewatch.daemon.status import LAST_WILL
+from tilewatch.daemon.status_log import StatusLog
 from tilewatch.daemon.systemd import Notifier
+from tilewatch.plant.mqtt.claim import Claim
+from tilewatch.plant.mqtt.connection import Broker
 from tilewatch.plant.mqtt.link import Link
-from tilewatch.storage.database import StorageError
+from tilewatch.plant.mqtt.plant import MqttPlant
+from tilewatch.records import utc_now
+from tilewatch.records.camera import CameraRequest
+from tilewatch.records.parts import FinishedPart
+from tilewatch.records.status import RecordingUse
 from tilewatch.storage.history import History
 from tilewatch.storage.journal import Journal
 from tilewatch.storage.recorder import Recorder
@@ -27,61 +37,104 @@ from tilewatch.web.server import PageServer, page_password
 _SIGNALS = {signal.SIGTERM: Order.STOP, signal.SIGINT: Order.STOP, signal.SIGHUP: Order.RELOAD}
 # By default a busy Python thread, such as the page's, could keep inspection waiting 5 ms at each tile.
 _SWITCH_INTERVAL_S = 0.0005
+_HUNG_DEADLINES = 5
+_RESTORE_EVERY_S = 1.0
+
+
+class _SystemClock:
+    now = staticmethod(time.monotonic)
+    utc = staticmethod(utc_now)
+
+
+class _ProductCamera:
+    """The core's Camera. It starts with the first product's features, if the one asked for is not listed."""
+
+    def __init__(self, settings: StationSettings, product: str | None, events: Events) -> None:
+        self._settings = settings
+        self._wanted = settings.camera_for(
+            product if product in settings.catalogue else settings.first_product
+        )
+        self.camera = Camera(self._wanted, events.post)
+
+    def request(self, request: CameraRequest) -> None:
+        self.camera.request(request)
+
+    def set_up_for(self, product: str) -> int:
+        if product in self._settings.catalogue:
+            self._wanted = self._settings.camera_for(product)
+        return self.camera.reconfigure(self._wanted)
+
+
+class _Onlookers:
+    def __init__(self, recorder: Recorder, events: Events) -> None:
+        self.observers: list[Callable[[FinishedPart], None]] = [recorder.offer]
+        """Called on the core's thread after each verdict. They must return at once."""
+        self.page: PageServer | None = None
+        self._recorder, self._events = recorder, events
+
+    @property
+    def warnings(self) -> list[str | None]:
+        return [self._recorder.problem, self.page.problem if self.page else None]
+
+    @property
+    def recording(self) -> RecordingUse:
+        return self._recorder.summary()
+
+    @property
+    def events_dropped(self) -> int:
+        return self._events.dropped
+
+    def observe(self, finished: FinishedPart) -> None:
+        for observe in self.observers:
+            observe(finished)
 
 
 def run_station(settings: StationSettings) -> None:
     """Call from the main thread. A missing camera, broker or model is a state, not an error."""
-    events = Events()
+    events, folder = Events(), settings.state_dir
     for number, order in _SIGNALS.items():
         signal.signal(number, lambda _, __, order=order: events.post(order))  # type: ignore[misc]
     password = page_password(settings.web) if settings.web.enabled else None
+    broker = Broker(settings.mqtt, settings.topic_root)
     with ExitStack() as stack:
-        state_dir = stack.enter_context(closing(StateDir(settings.state_dir)))
-        recording = stack.enter_context(closing(Recording(settings.state_dir, writable=True)))
-        kit = _equip(settings, events, state_dir, recording, stack)
-        duties = Duties(
-            models={name: product.model for name, product in settings.catalogue.items()},
-            cameras={name: settings.camera_for(name) for name in settings.catalogue},
-            timing=settings.timing,
-            threads=settings.threads,
-            marks={"station": settings.station} | ({"replay": True} if settings.camera.replay else {}),
+        state_dir = stack.enter_context(closing(StateDir(folder)))
+        recording = stack.enter_context(closing(Recording(folder, writable=True)))
+        mqtt = MqttPlant(events.post, time.monotonic)
+        journal = Journal(folder, settings.journal, settings.duties.replay, [mqtt.name], recording.last_seq())
+        stack.callback(journal.close)
+        history = stack.enter_context(closing(History(folder, lambda: journal.generation)))
+        camera = _ProductCamera(settings, state_dir.recall_product(), events)
+        stack.callback(camera.camera.close)
+        recorder = stack.enter_context(closing(Recorder(recording, settings.recording, history.get)))
+        link = stack.enter_context(closing(Link(broker, Claim(folder), mqtt)))
+        paths = {name: product.model for name, product in settings.catalogue.items()}
+        models, onlookers = Models(paths, settings.threads, events.post), _Onlookers(recorder, events)
+        station = Station(
+            Ports(_SystemClock(), [mqtt], camera, models, state_dir, journal, onlookers), settings.duties
         )
-        daemon = Daemon(kit, duties)
         if settings.web.enabled:
-            live, metrics = Live(), Metrics(lambda: daemon.status.latest)
-            history = stack.enter_context(closing(History(settings.state_dir)))
-            desk = Desk(lambda: daemon.status.latest, live, history, recording, kit.recorder)
-            server = stack.enter_context(
-                closing(PageServer(settings.web, password, build_app(desk, metrics)))
-            )
-            daemon.observers += [live.observe, metrics.observe]
-            daemon.page_problem = lambda: server.problem
+            live, metrics = Live(), Metrics(lambda: station.status)
+            desk = Desk(lambda: station.status, live, history, recording, recorder)
+            onlookers.page = PageServer(settings.web, password, build_app(desk, metrics))
+            stack.callback(onlookers.page.close)
+            onlookers.observers += [live.observe, metrics.observe]
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
         # A full collection over everything that was imported would add tens of milliseconds to some part.
         gc.freeze()
-        daemon.run()
+        hung_s = _HUNG_DEADLINES * settings.timing.deadline_s
+        _loop(station, events, state_dir, lambda: link.is_progressing() and models.busy_for_s <= hung_s)
 
 
-def _equip(
-    settings: StationSettings, events: Events, state_dir: StateDir, recording: Recording, stack: ExitStack
-) -> Equipment:
-    last_kept = 0
-    with suppress(StorageError):
-        last_kept = recording.last_seq()
-    journal = Journal(settings.state_dir, settings.journal, bool(settings.camera.replay), last_kept)
-    stack.callback(journal.close)
-    product = state_dir.recall_product() or ""
-    product = product if product in settings.catalogue else next(iter(settings.catalogue))
-    camera = stack.enter_context(closing(Camera(settings.camera_for(product), events.post)))
-    recorder = stack.enter_context(closing(Recorder(recording, settings.recording)))
-    root = settings.topic_root
-    link = Link(
-        settings.mqtt,
-        root,
-        root.replace("/", "-"),
-        ("trigger", "command"),
-        events.post,
-        ("status", LAST_WILL),
-    )
-    stack.callback(link.close)
-    return Equipment(events, camera, link, state_dir, journal, recorder, Notifier())
+def _loop(station: Station, events: Events, state_dir: StateDir, is_progressing: Callable[[], bool]) -> None:
+    notifier = Notifier()
+    status_log, restore_at = StatusLog(notifier), time.monotonic() + _RESTORE_EVERY_S
+    notifier.ready()
+    station.turn([])
+    while not station.has_ended:
+        station.turn(events.take(station.wake_at - time.monotonic()))
+        status_log.update(station.status.condition)
+        if is_progressing():
+            notifier.feed_watchdog()
+        if time.monotonic() >= restore_at:
+            state_dir.restore()
+            restore_at = time.monotonic() + _RESTORE_EVERY_S

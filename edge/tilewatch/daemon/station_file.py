@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from tilewatch.cameras.settings import CameraSettings
-from tilewatch.daemon.settings import ProductSettings, Timing
+from tilewatch.cameras.settings import CameraSettings, Features
+from tilewatch.core.settings import AlarmSettings, Duties, Timing
 from tilewatch.plant.mqtt.settings import MqttSettings
 from tilewatch.storage.settings import JournalSettings, RecordingSettings
 from tilewatch.support.settings import RelativePath, Settings
@@ -23,6 +23,11 @@ def _topic_level(name: str) -> str:
     return name
 
 
+class ProductSettings(Settings):
+    model: RelativePath
+    features: Features = ()
+
+
 class StationSettings(Settings):
     station: Annotated[str, AfterValidator(_topic_level)]
     model: RelativePath | None = None
@@ -31,6 +36,7 @@ class StationSettings(Settings):
     camera: CameraSettings
     mqtt: MqttSettings = MqttSettings()
     timing: Timing = Timing()
+    alarms: AlarmSettings = AlarmSettings()
     threads: int | None = Field(None, ge=1, le=256)
     journal: JournalSettings = JournalSettings()
     recording: RecordingSettings = RecordingSettings()
@@ -61,6 +67,15 @@ class StationSettings(Settings):
     def catalogue(self) -> dict[str, ProductSettings]:
         """The products by name. `model` alone is a product called default."""
         return {"default": ProductSettings.model_construct(model=self.model)} if self.model else self.products
+
+    @property
+    def first_product(self) -> str:
+        return next(iter(self.catalogue))
+
+    @property
+    def duties(self) -> Duties:
+        replay = self.camera.replay is not None
+        return Duties(self.station, self.first_product, self.camera.mode, self.timing, self.alarms, replay)
 
     def camera_for(self, product: str) -> CameraSettings:
         """The camera's settings, with a product's features after its own."""

@@ -2,7 +2,7 @@
 
 from tilewatch.records.arrays import CELL_PX, SATURATED_DN, Array, Floats, Indices, Mask, Pixels
 from tilewatch.records.frames import Defect, FrameResult, ModelId, utc_now
-from tilewatch.records.verdicts import Reason, Verdict
+from tilewatch.records.verdicts import Problem, Reason, Verdict
 
 __all__ = [
     "CELL_PX",
@@ -15,6 +15,7 @@ __all__ = [
     "Mask",
     "ModelId",
     "Pixels",
+    "Problem",
     "Reason",
     "Verdict",
     "utc_now",

@@ -39,7 +39,7 @@ def utc_now() -> str:
 
 @dataclass(frozen=True)
 class FrameResult:
-    """What became of one frame. The inspector fills in what it knows, and the station the rest."""
+    """What became of one frame."""
 
     verdict: Verdict
     reason: Reason | None
@@ -50,10 +50,7 @@ class FrameResult:
     lighting: dict[str, float] = field(default_factory=dict)
     """How far level, saturation, direction and focus are from the taught light. Past ±1 is outside."""
     source: str | None = None
-    part: str | None = None
-    seq: int | None = None
     time: str = field(default_factory=utc_now)
-    station: str | None = None
     model: ModelId | None = None
     timings_ms: dict[str, float] = field(default_factory=lambda: {"inspect": 0.0})
     heatmap: Floats | None = field(default=None, repr=False, compare=False)
@@ -64,7 +61,7 @@ class FrameResult:
         return cls(Verdict.UNDECIDED, reason, detail, **fields)
 
     def to_record(self) -> dict[str, Any]:
-        """The JSON object that goes to `--jsonl`, the journal and the MES."""
+        """The JSON object that goes to `--jsonl`. A PartResult fills in `part`, `seq` and `station`."""
         return {
             "verdict": self.verdict.value,
             "reason": self.reason.word if self.reason else None,
@@ -73,10 +70,26 @@ class FrameResult:
             "defects": [{k: v for k, v in asdict(d).items() if v is not None} for d in self.defects],
             "lighting": self.lighting,
             "source": self.source,
-            "part": self.part,
-            "seq": self.seq,
+            "part": None,
+            "seq": None,
             "time": self.time,
-            "station": self.station,
+            "station": None,
             "model": asdict(self.model) if self.model else None,
             "timings_ms": self.timings_ms,
         }
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> FrameResult:
+        """Reads what any version's `to_record` wrote."""
+        return cls(
+            verdict=Verdict(record["verdict"]),
+            reason=Reason[record["reason"].upper()] if record["reason"] else None,
+            detail=record["detail"],
+            score=record["score"],
+            defects=tuple(Defect(**defect) for defect in record["defects"]),
+            lighting=record["lighting"],
+            source=record["source"],
+            time=record["time"],
+            model=ModelId(**record["model"]) if record["model"] else None,
+            timings_ms=record["timings_ms"],
+        )

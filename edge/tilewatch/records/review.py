@@ -1,29 +1,15 @@
 """What the recording and the operator page exchange about finished parts."""
 
-from dataclasses import dataclass, field
-from typing import Annotated, Any, Self, TypeAlias
+from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from tilewatch.records import Floats, Pixels, Verdict
+from tilewatch.records import Verdict
 from tilewatch.records.labels import GOOD_WORDS, plain_word
-
-Record: TypeAlias = dict[str, Any]
-"""A result as the JSON object that the journal holds."""
 
 Seq = Annotated[int, Field(ge=0, lt=2**63)]
 _Place = Annotated[int, Field(ge=0, lt=2**31)]
 _Length = Annotated[int, Field(gt=0, lt=2**31)]
-
-
-@dataclass(frozen=True)
-class FinishedPart:
-    """A part whose verdict has been sent, with its frame and the model file that judged it, if any."""
-
-    record: Record
-    pixels: Pixels | None = field(default=None, repr=False)
-    heatmap: Floats | None = field(default=None, repr=False)
-    model_file: bytes | None = field(default=None, repr=False)
 
 
 class Label(BaseModel):

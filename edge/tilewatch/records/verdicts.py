@@ -1,6 +1,7 @@
 """What the PLC is told about a part."""
 
 from enum import IntEnum, StrEnum
+from typing import NamedTuple
 
 
 class Verdict(StrEnum):
@@ -39,7 +40,16 @@ class Reason(IntEnum):
     JOURNAL = 29
     FREE_RUNNING = 30
     STOPPING = 31
+    STALE_FRAME = 32
+    REPEATED_TRIGGER = 33
 
     @property
     def word(self) -> str:
         return self.name.lower()
+
+
+class Problem(NamedTuple):
+    """Why a part cannot be decided. `detail` gives the cause and the remedy."""
+
+    reason: Reason
+    detail: str

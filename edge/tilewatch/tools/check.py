@@ -1,7 +1,6 @@
 """Tries each part of a station. It publishes no verdict, and leaves a running station undisturbed."""
 
 import os
-import queue
 import shutil
 import statistics
 import tempfile
@@ -15,18 +14,25 @@ from typing import Literal
 from tilewatch.cameras.grabber import Grabber
 from tilewatch.daemon.station_file import StationSettings
 from tilewatch.errors import ConfigError, TilewatchError
-from tilewatch.plant.mqtt.link import Acknowledged, Connected, Disconnected, Link, LinkEvent, Message
+from tilewatch.plant.mqtt.claim import TOPIC, Claim, Standing
+from tilewatch.plant.mqtt.connection import Broker, Connection, ConnectionEnded, Received
+from tilewatch.plant.mqtt.link import ask_around
 from tilewatch.records import Reason
-from tilewatch.storage.journal import JOURNAL_FILE, Journal
+from tilewatch.records.camera import TriggerMode
+from tilewatch.storage.history import examine_journal
+from tilewatch.storage.journal_file import JOURNAL_FILE
 from tilewatch.storage.recording import Recording, is_recording
 from tilewatch.storage.state_dir import StateDir, StateDirInUse
 from tilewatch.vision.inspector import Inspector
 from tilewatch.web.server import listen, page_password
 
-_BROKER_S = 15.0
 _ECHO_S = 2.0
 _ECHOES = 9
 _NAGLE_MS = 20.0
+_NO_CLOCK = (
+    "It has no time stamps that can be latched, so frames are tied to parts by their usual transfer time. "
+    "That is slower, and needs a cable of its own."
+)
 
 
 @dataclass(frozen=True)
@@ -92,11 +98,9 @@ class Checks:
             ) from None
         if is_recording(folder):
             with closing(Recording(folder)) as recording:
-                recording.last_seq()
+                recording.usage()
         if (folder / JOURNAL_FILE).exists():
-            with closing(Journal(folder, settings.journal, bool(settings.camera.replay))) as journal:
-                if journal.problem:
-                    raise TilewatchError(journal.problem)
+            examine_journal(folder, settings.duties.replay)
 
     def _model(self, product: str) -> str:
         inspector = Inspector.load(self._settings.catalogue[product].model, self._settings.threads)
@@ -108,7 +112,7 @@ class Checks:
             raise _Caveat("Not tried, because the running station holds it.")
         settings, timing = self._settings.camera_for(product), self._settings.timing
         # Nobody sends a pulse now, so the frame is taken by software once the real settings are accepted.
-        if settings.mode == "hardware":
+        if settings.mode is TriggerMode.HARDWARE:
             with Grabber(settings):
                 features = (*settings.features, {"TriggerSource": "Software"})
                 settings = settings.model_copy(update={"trigger": "mqtt", "features": features})
@@ -117,7 +121,7 @@ class Checks:
             pixels = camera.grab()
             grab_ms = 1000 * (time.monotonic() - start)
         seen = f"{camera.name} gave a {pixels.shape[1]}×{pixels.shape[0]} frame in {grab_ms:.0f} ms."
-        if self._settings.camera.mode == "hardware" and grab_ms > 1000 * timing.window_s:
+        if self._settings.camera.mode is TriggerMode.HARDWARE and grab_ms > 1000 * timing.window_s:
             raise _Caveat(f"{seen} That is longer than the window. Raise `timing.window_ms`.")
         if not (inspector := self._inspectors.get(product)):
             return seen
@@ -129,20 +133,19 @@ class Checks:
             raise _Caveat(f"{seen} That is too slow for the deadline. Raise `timing.deadline_ms`.")
         if result.detail:
             raise _Caveat(f"{seen} {result.detail}")
+        if settings.producer and settings.mode is not TriggerMode.FREE and not camera.has_clock:
+            raise _Caveat(f"{seen} {_NO_CLOCK}")
         return seen
 
     def _broker(self) -> str:
-        mqtt, root = self._settings.mqtt, self._settings.topic_root
-        events: queue.SimpleQueue[LinkEvent] = queue.SimpleQueue()
-        topics = ("trigger", "command", "check")
-        with closing(Link(mqtt, root, f"tilewatch-check-{os.getpid()}", topics, events.put)) as link:
-            _await(events, lambda event: isinstance(event, Connected), _BROKER_S)
-            try:
-                echo_ms = statistics.median(_echo_ms(link, events) for _ in range(_ECHOES))
-            except TilewatchError as error:
-                raise TilewatchError(
-                    f"{error} The ACL must let this user read and write {root}/check."
-                ) from None
+        mqtt, broker = self._settings.mqtt, Broker(self._settings.mqtt, self._settings.topic_root)
+        try:
+            ask_around(broker, Claim(self._settings.state_dir, Standing.ASKING))
+            with closing(Connection(broker, f"tilewatch-check-{os.getpid()}")) as connection:
+                connection.open(["trigger", "command", TOPIC])
+                echo_ms = statistics.median(_echo_ms(connection) for _ in range(_ECHOES))
+        except ConnectionEnded as error:
+            raise TilewatchError(broker.blame(error)) from None
         seen = f"{mqtt.host}:{mqtt.address[1]} returns a message in {echo_ms:.1f} ms."
         if echo_ms > _NAGLE_MS:
             raise _Caveat(f"{seen} For mosquitto, set `set_tcp_nodelay true`.")
@@ -167,22 +170,10 @@ def _grade(subject: str, check: Callable[[], str]) -> Finding:
         return Finding(subject, "FAILED", str(error))
 
 
-def _echo_ms(link: Link, events: queue.SimpleQueue[LinkEvent]) -> float:
+def _echo_ms(connection: Connection) -> float:
     start = time.monotonic()
-    link.publish("check", b"echo")
-    _await(events, lambda event: isinstance(event, Message) and event.payload == b"echo", _ECHO_S)
+    connection.publish(TOPIC, b"echo")
+    while Received(TOPIC, b"echo", is_retained=False) not in connection.turn(_ECHO_S):
+        if time.monotonic() > start + _ECHO_S:
+            raise ConnectionEnded("it has stopped answering. Check its load.")
     return 1000 * (time.monotonic() - start)
-
-
-def _await(
-    events: queue.SimpleQueue[LinkEvent], is_it: Callable[[LinkEvent], bool], timeout_s: float
-) -> None:
-    give_up_at = time.monotonic() + timeout_s
-    try:
-        while not is_it(event := events.get(timeout=max(0, give_up_at - time.monotonic()))):
-            if isinstance(event, Disconnected):
-                raise TilewatchError(event.cause)
-            if isinstance(event, Acknowledged) and event.refusal:
-                raise TilewatchError(f"The broker refused a message ({event.refusal}).")
-    except queue.Empty:
-        raise TilewatchError("The broker did not answer.") from None

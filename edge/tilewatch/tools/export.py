@@ -15,11 +15,11 @@ def export_labelled(recording: Recording, out: Path, product: str | None) -> lis
     frames = list(recording.frames(only_labelled=True))
     if not frames:
         raise DataError(f"No frame in {recording.folder} has a label. Label some on the operator page.")
-    products = sorted({frame.record["product"] for frame in frames})
+    products = sorted({frame.result.product for frame in frames})
     product = product or (products[0] if len(products) == 1 else None)
     if product not in products:
         raise ConfigError(f"A data set is for one product. Choose with --product: {', '.join(products)}.")
-    rows = [_write(frame, out) for frame in frames if frame.record["product"] == product]
+    rows = [_write(frame, out) for frame in frames if frame.result.product == product]
     write_manifest(out / MANIFEST_NAME, rows)
     return rows
 
@@ -31,7 +31,7 @@ def _write(frame: KeptFrame, out: Path) -> Row:
     write_image(out / file, read_image(frame.path))
     return Row(
         file=file,
-        part=frame.record["part"] or file,
+        part=frame.result.part or file,
         defective=frame.label.defective,
         defect_type=frame.label.defect_type,
         boxes=frame.label.boxes,

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from tilewatch.dataset.images import find_images, read_image, write_image
 from tilewatch.errors import ConfigError, ImageError
-from tilewatch.records import FrameResult, Pixels, Reason
-from tilewatch.records.review import Record
-from tilewatch.storage.recording import Recording, is_recording
+from tilewatch.records import FrameResult, Pixels, Reason, Verdict
+from tilewatch.records.parts import PartResult
+from tilewatch.storage.recording import KeptFrame, Recording, is_recording
 from tilewatch.support.parallel import usable_cores
 from tilewatch.vision.heatmap import overlay
 from tilewatch.vision.inspector import Inspector
@@ -32,13 +33,13 @@ class Filter:
     verdicts: tuple[str, ...] = ()
     product: str | None = None
 
-    def admits(self, record: Record) -> bool:
-        time = datetime.fromisoformat(record["time"])
+    def admits(self, result: PartResult) -> bool:
+        time = datetime.fromisoformat(result.overall.time)
         return (
             (self.since or time) <= time <= (self.until or time)
-            and (not self.parts or record["part"] in self.parts)
-            and (not self.verdicts or record["verdict"] in self.verdicts)
-            and self.product in (None, record["product"])
+            and (not self.parts or result.part in self.parts)
+            and (not self.verdicts or result.verdict in self.verdicts)
+            and self.product in (None, result.product)
         )
 
 
@@ -46,8 +47,8 @@ class Filter:
 class Job:
     path: Path
     model: Path
-    recorded: Record | None = None
-    """What the line made of this frame."""
+    recorded: KeptFrame | None = None
+    """What the line and the operator made of this frame."""
     heatmap: Path | None = None
 
 
@@ -70,8 +71,8 @@ def _recorded_jobs(folder: Path, model: Path | None, wanted: Filter) -> Iterator
     with closing(Recording(folder)) as recording:
         for frame in recording.frames():
             # A frame that came while no model could judge it has nothing to reproduce.
-            if wanted.admits(frame.record) and (judge := model or frame.model):
-                yield Job(frame.path, judge, frame.record)
+            if wanted.admits(frame.result) and (judge := model or frame.model):
+                yield Job(frame.path, judge, frame)
 
 
 def with_heatmaps(jobs: Sequence[Job], folder: Path) -> list[Job]:
@@ -124,10 +125,31 @@ def _decode(job: Job) -> Pixels | ImageError:
         return error
 
 
-def to_record(job: Job, result: FrameResult) -> Record:
-    """A recorded frame keeps its part, number and time, and `recorded` says how the line judged it."""
-    if not (line := job.recorded):
+@dataclass(frozen=True)
+class LabelTally:
+    label: str
+    mistake: str
+    labelled: int
+    wrong: list[tuple[Job, FrameResult]]
+    wrong_on_line: int
+
+
+def against_labels(done: Sequence[tuple[Job, FrameResult]]) -> Iterator[LabelTally]:
+    """An escape is `ok` for a defective part. A false reject is anything else for a good one."""
+    labelled = [(job, now, kept, kept.label) for job, now in done if (kept := job.recorded) and kept.label]
+    for defective, label, mistake in ((True, "defective", "escapes"), (False, "good", "false rejects")):
+        if frames := [(job, now, kept) for job, now, kept, truth in labelled if truth.defective == defective]:
+            wrong = [(job, now) for job, now, _ in frames if (now.verdict is Verdict.OK) == defective]
+            on_line = sum((kept.result.verdict is Verdict.OK) == defective for _, _, kept in frames)
+            yield LabelTally(label, mistake, len(frames), wrong, on_line)
+
+
+def to_record(job: Job, result: FrameResult) -> dict[str, Any]:
+    """A recorded frame keeps its part, number and time. `recorded` says how the line judged it."""
+    if not job.recorded:
         return result.to_record()
+    line, label = job.recorded.result.to_record(), job.recorded.label
     identity = {key: line[key] for key in ("part", "n", "seq", "time", "station", "product")}
     judgement = {key: line[key] for key in ("verdict", "reason", "score", "model")}
-    return result.to_record() | identity | {"replay": True, "recorded": judgement}
+    labelled = {"label": label.model_dump()} if label else {}
+    return result.to_record() | identity | {"replay": True, "recorded": judgement} | labelled

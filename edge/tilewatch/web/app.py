@@ -10,13 +10,15 @@ from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from tilewatch.errors import TilewatchError
+from tilewatch.errors import OutOfMemory, TilewatchError
+from tilewatch.records.parts import PartResult
 from tilewatch.records.review import Label, Search
+from tilewatch.support.memory import is_out_of_memory
 from tilewatch.web.backend import Backend
 from tilewatch.web.metrics import Metrics
 from tilewatch.web.pictures import full_bmp, heat_png, preview_jpeg
@@ -31,11 +33,13 @@ class _Routes:
         self._preview = lru_cache(maxsize=4)(self._make_preview)
 
     def live(self, _: Request) -> Response:
-        return _Json(self._backend.live() | {"status": self._backend.status()})
+        latest, trend = self._backend.live()
+        status = self._backend.status().to_record()
+        return _Json({"latest": latest.to_record() if latest else None, "trend": trend, "status": status})
 
     def results(self, request: Request) -> Response:
-        records = self._backend.search(Search.model_validate(dict(request.query_params)))
-        return _Json([self._backend.describe(record) for record in records])
+        results = self._backend.search(Search.model_validate(dict(request.query_params)))
+        return _Json([self._entry(result) for result in results])
 
     def results_csv(self, request: Request) -> Response:
         rows = history_csv(self._backend, Search.model_validate(dict(request.query_params)))
@@ -43,7 +47,7 @@ class _Routes:
         return StreamingResponse(rows, media_type="text/csv", headers=download)
 
     def result(self, request: Request) -> Response:
-        return _Json(self._backend.describe(_found(self._backend.record(_seq(request)))))
+        return _Json(self._entry(_found(self._backend.result(_seq(request)))))
 
     def preview(self, request: Request) -> Response:
         # Frames that the journal refused all have seq 0.
@@ -67,6 +71,10 @@ class _Routes:
 
     def metrics(self, _: Request) -> Response:
         return Response(self._metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
+
+    def _entry(self, result: PartResult) -> dict[str, object]:
+        is_kept, label = self._backend.keeping(result.seq)
+        return {"record": result.to_record(), "kept": is_kept, "label": label.model_dump() if label else None}
 
     def _make_preview(self, seq: int) -> tuple[bytes, str]:
         pixels = _found(self._backend.pixels(seq))
@@ -98,7 +106,7 @@ def _invalid(_: Request, error: Exception) -> Response:
 
 
 def _unavailable(_: Request, error: Exception) -> Response:
-    return PlainTextResponse(str(error), 503)
+    return PlainTextResponse(str(OutOfMemory("show this") if is_out_of_memory(error) else error), 503)
 
 
 def build_app(backend: Backend, metrics: Metrics) -> Starlette:
@@ -116,5 +124,11 @@ def build_app(backend: Backend, metrics: Metrics) -> Starlette:
             Route("/metrics", routes.metrics),
             Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
         ],
-        exception_handlers={ValidationError: _invalid, TilewatchError: _unavailable, OSError: _unavailable},
+        exception_handlers={
+            ValidationError: _invalid,
+            ClientDisconnect: _unavailable,
+            TilewatchError: _unavailable,
+            OSError: _unavailable,
+            MemoryError: _unavailable,
+        },
     )

@@ -1,25 +1,32 @@
 """What the page needs from the rest of the station."""
 
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 from tilewatch.records import Pixels
-from tilewatch.records.review import Label, Record, Search
+from tilewatch.records.parts import PartResult
+from tilewatch.records.review import Label, Search
+from tilewatch.records.status import Status
+from tilewatch.web.live import Snapshot
+
+
+class Keeping(NamedTuple):
+    is_kept: bool
+    label: Label | None
 
 
 class Backend(Protocol):
     """Called from the server's threads. Any method may raise TilewatchError."""
 
-    def status(self) -> dict[str, Any]: ...
+    def status(self) -> Status: ...
 
-    def live(self) -> dict[str, Any]:
-        """The `latest` record and the `trend`."""
+    def live(self) -> Snapshot: ...
 
-    def search(self, search: Search) -> list[Record]: ...
+    def search(self, search: Search) -> list[PartResult]: ...
 
-    def describe(self, record: Record) -> dict[str, Any]:
-        """The `record`, whether its frame is `kept`, and its `label`."""
+    def keeping(self, seq: int) -> Keeping:
+        """What the recording has of a part."""
 
-    def record(self, seq: int) -> Record | None: ...
+    def result(self, seq: int) -> PartResult | None: ...
 
     def pixels(self, seq: int) -> Pixels | None: ...
 

@@ -4,13 +4,19 @@ import math
 import threading
 import time
 from collections import deque
-from typing import Any
+from typing import NamedTuple
 
-from tilewatch.records.review import FinishedPart
+from tilewatch.records.parts import FinishedPart, PartResult
 
 _TREND_PARTS = 200
 _NEW_PICTURE_EVERY_S = 0.4
 _FLOWING_S = 0.25
+
+
+class Snapshot(NamedTuple):
+    latest: PartResult | None
+    trend: list[tuple[str, float | None, float]]
+    """The verdict, the score and the milliseconds of the last parts."""
 
 
 class Live:
@@ -22,15 +28,15 @@ class Live:
         self._shown: deque[FinishedPart] = deque(maxlen=2)
         self._changed = threading.Condition()
 
-    def observe(self, outcome: FinishedPart) -> None:
-        record = outcome.record
+    def observe(self, finished: FinishedPart) -> None:
+        overall = finished.result.overall
         with self._changed:
-            self._trend.append((record["verdict"], record["score"], record["timings_ms"]["total"]))
-            self._latest, self._latest_at = outcome, time.monotonic()
+            self._trend.append((overall.verdict, overall.score, overall.timings_ms["total"]))
+            self._latest, self._latest_at = finished, time.monotonic()
             # One page for each gap between parts, since its browser may share our cores.
             self._changed.notify()
 
-    def snapshot(self) -> dict[str, Any]:
+    def snapshot(self) -> Snapshot:
         """While parts flow, this waits for the next verdict, so that the page's work falls between parts."""
         with self._changed:
             if time.monotonic() - self._latest_at < _FLOWING_S:
@@ -40,9 +46,9 @@ class Live:
             if self._latest and is_new and time.monotonic() - self._shown_at > _NEW_PICTURE_EVERY_S:
                 self._shown.append(self._latest)
                 self._shown_at = time.monotonic()
-            return {"latest": self._shown[-1].record if self._shown else None, "trend": list(self._trend)}
+            return Snapshot(self._shown[-1].result if self._shown else None, list(self._trend))
 
     def find(self, seq: int) -> FinishedPart | None:
         with self._changed:
             held = [*self._shown, *filter(None, [self._latest])]
-        return next((outcome for outcome in reversed(held) if outcome.record["seq"] == seq), None)
+        return next((finished for finished in reversed(held) if finished.result.seq == seq), None)

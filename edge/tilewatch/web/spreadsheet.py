@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterable, Iterator
 
 from tilewatch.dataset.manifest import never_a_formula
-from tilewatch.records.review import Record, Search
+from tilewatch.records.parts import PartResult
+from tilewatch.records.review import Search
 from tilewatch.web.backend import Backend
 
 _HEADINGS = (
@@ -32,17 +33,18 @@ def history_csv(backend: Backend, search: Search) -> Iterator[bytes]:
     # Without the byte-order mark, Excel reads accents in a legacy encoding.
     yield _lines([_HEADINGS]).encode("utf-8-sig")
     search = search.model_copy(update={"limit": _PAGE})
-    while records := backend.search(search):
-        yield _lines(map(_cells, records)).encode(errors="replace")
-        search = search.model_copy(update={"after": records[-1]["seq"]})
+    while results := backend.search(search):
+        yield _lines(map(_cells, results)).encode(errors="replace")
+        search = search.model_copy(update={"after": results[-1].seq})
         time.sleep(_REST_S)
 
 
-def _cells(record: Record) -> list[object]:
-    cells = record | {
-        "defects": len(record["defects"]),
-        "model": record["model"] and record["model"]["name"],
-        "total_ms": record["timings_ms"]["total"],
+def _cells(result: PartResult) -> list[object]:
+    overall = result.overall
+    cells = result.to_record() | {
+        "defects": len(overall.defects),
+        "model": overall.model.name if overall.model else None,
+        "total_ms": overall.timings_ms.get("total"),
     }
     return [never_a_formula(cell) if isinstance(cell := cells[name], str) else cell for name in _HEADINGS]
 

@@ -4,7 +4,6 @@ import itertools
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -58,18 +57,17 @@ def run_line(
         show_page(settings.web.url)
         say(f"\n{'part':8}{'truth':12}{'verdict':22}{'score':>6}{'trigger to verdict':>21}")
         for number in itertools.count(1) if forever else range(1, len(rows) + 1):
-            time.sleep(pace_s)
+            plc.rest(pace_s)
             verdict, elapsed_ms = plc.inspect(part := f"A{number:03}")
-            record = journal.get(verdict["seq"]) or {}
-            truth = (
-                truths.get(Path(record["source"]).name, "empty belt") if record.get("source") else "not seen"
-            )
+            result = journal.get(verdict["seq"])
+            source, score = (result.overall.source, result.overall.score) if result else (None, None)
+            truth = truths.get(Path(source).name, "empty belt") if source else "not seen"
             agreed.append(verdict["code"] == _expected(truth).code)
             word = next(v for v in Verdict if v.code == verdict["code"]).upper()
             word += f" ({Reason(verdict['reason']).word})" if word == "UNDECIDED" else ""
-            score = "-" if record.get("score") is None else f"{record['score']:.2f}"
+            shown = "-" if score is None else f"{score:.2f}"
             say(
-                f"{part:8}{truth:12}{word:22}{score:>6}{elapsed_ms:18.0f} ms"
+                f"{part:8}{truth:12}{word:22}{shown:>6}{elapsed_ms:18.0f} ms"
                 + ("" if agreed[-1] else "  <- wrong")
             )
     say(f"\n{sum(agreed)} of {len(agreed)} verdicts match the truth. Each time includes decoding a PNG file.")

@@ -1,8 +1,8 @@
 """Tells which incoming messages cannot be trusted: too many, too large, old, or held up on the way."""
 
 import math
-import time
 from collections import Counter
+from collections.abc import Callable
 
 MAX_PAYLOAD_BYTES = 1024
 MAX_PER_SECOND = 200
@@ -17,12 +17,13 @@ _BACKLOG_S = 0.2
 class Gate:
     """Counts what it refuses. Each topic has its own allowance, so a flood of triggers blocks no command."""
 
-    def __init__(self) -> None:
+    def __init__(self, now: Callable[[], float]) -> None:
+        self._now = now
         self.refused = Counter(retained=0, oversized=0, flooding=0)
         self._paid_until: dict[str, float] = {}
 
     def admits(self, topic: str, size: int, retained: bool) -> bool:
-        now = time.monotonic()
+        now = self._now()
         paid_until = max(self._paid_until.get(topic, now), now)
         if retained:
             self.refused["retained"] += 1
@@ -39,8 +40,9 @@ class Gate:
 class StallDetector:
     """A message has no time stamp. It may be old if the broker, or this process, has just stood still."""
 
-    def __init__(self) -> None:
-        self.turned_at = time.monotonic()
+    def __init__(self, now: Callable[[], float]) -> None:
+        self._now = now
+        self.turned_at = self._now()
         self._unanswered_since = math.inf
         self._suspect_until = self._answered_at = -math.inf
         self._stall_s = 0.0
@@ -48,27 +50,27 @@ class StallDetector:
     def turned(self) -> None:
         """The network loop has come round."""
         self.held_up_s()
-        self.turned_at = time.monotonic()
+        self.turned_at = self._now()
 
     def wants_probe(self) -> bool:
         """A stall shows only while the broker owes us an answer."""
-        return self._unanswered_since == math.inf and time.monotonic() - self._answered_at > _PROBE_EVERY_S
+        return self._unanswered_since == math.inf and self._now() - self._answered_at > _PROBE_EVERY_S
 
     def asked(self) -> None:
-        self._unanswered_since = min(self._unanswered_since, time.monotonic())
+        self._unanswered_since = min(self._unanswered_since, self._now())
 
     def answered(self) -> None:
         self.held_up_s()
-        self._unanswered_since, self._answered_at = math.inf, time.monotonic()
+        self._unanswered_since, self._answered_at = math.inf, self._now()
 
     def connected(self) -> None:
         """A clean session starts with no backlog."""
-        self.turned_at = time.monotonic()
+        self.turned_at = self._now()
         self._unanswered_since, self._suspect_until = math.inf, -math.inf
 
     def held_up_s(self) -> float:
         """The length of a stall that is going on or has just ended, else 0."""
-        now = time.monotonic()
+        now = self._now()
         if now >= self._suspect_until:
             self._stall_s = 0.0
         if (waited_s := now - min(self.turned_at, self._unanswered_since)) > _STALL_S:

@@ -1,19 +1,18 @@
-"""The payloads of the `trigger`, `verdict` and `command` topics."""
+"""The payloads of the station's topics."""
 
 import json
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeAlias
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, TypeAdapter, ValidationError
 
-from tilewatch.records import FrameResult
+from tilewatch.records.parts import PartResult, Trigger
+from tilewatch.records.plant import ChangeProduct, CommandId, Reply, Resend
 
 MAX_PART_CHARS = 128
 
 # PLC strings have a fixed length, and are sent with their padding.
 _PADDING = "\0 \t\r\n\ufeff"
-
-CommandId: TypeAlias = StrictStr | StrictInt
 
 
 class MalformedMessage(ValueError):
@@ -22,31 +21,25 @@ class MalformedMessage(ValueError):
         self.command_id = command_id
 
 
-@dataclass(frozen=True)
-class Trigger:
-    part: str
-    n: int | None = None
-
-
 class _Command(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 
-    id: CommandId
+    id: StrictStr | StrictInt
 
 
-class ChangeProduct(_Command):
+class _ChangeProduct(_Command):
     command: Literal["change_product"]
     product: str = Field(min_length=1, max_length=64, coerce_numbers_to_str=True)
 
 
-class Resend(_Command):
+class _Resend(_Command):
     command: Literal["resend"]
     from_seq: int = Field(ge=1, lt=2**63)
     to_seq: int | None = Field(None, ge=1, lt=2**63)
 
 
-_COMMANDS: TypeAdapter[ChangeProduct | Resend] = TypeAdapter(
-    Annotated[ChangeProduct | Resend, Field(discriminator="command")]
+_COMMANDS: TypeAdapter[_ChangeProduct | _Resend] = TypeAdapter(
+    Annotated[_ChangeProduct | _Resend, Field(discriminator="command")]
 )
 
 
@@ -64,43 +57,69 @@ def _json_object(text: str) -> dict[str, Any]:
         raise MalformedMessage("it is not valid JSON") from None
     if not isinstance(fields, dict):
         raise MalformedMessage("it is not a JSON object")
-    return {key: value.strip(_PADDING) if isinstance(value, str) else value for key, value in fields.items()}
+    return fields
+
+
+def _unpadded(value: Any) -> Any:
+    return value.strip(_PADDING) if isinstance(value, str) else value
 
 
 def parse_trigger(payload: bytes) -> Trigger:
     text = _text(payload)
     fields = _json_object(text) if text.startswith("{") else {"part": text}
-    part, n = fields.get("part"), fields.get("n")
+    sent = fields.get("part")
+    part, n = _unpadded(sent), fields.get("n")
     if type(part) is int:
         part = str(part)
     if not (isinstance(part, str) and 0 < len(part) <= MAX_PART_CHARS and part.isprintable()):
         raise MalformedMessage(f"`part` must be 1 to {MAX_PART_CHARS} printable characters")
     if n is not None and not (type(n) is int and -(2**63) <= n < 2**64):
         raise MalformedMessage("`n` must be a whole number of up to 64 bits")
-    return Trigger(part, n)
+    # A PLC looks in the verdict for the very string that it sent. Control characters are no part of that.
+    is_padded = isinstance(sent, str) and sent != part and sent.isprintable()
+    return Trigger(part, n, sent if is_padded else None)
 
 
 def parse_command(payload: bytes) -> ChangeProduct | Resend:
-    fields = _json_object(_text(payload))
+    fields = {key: _unpadded(value) for key, value in _json_object(_text(payload)).items()}
     try:
-        return _COMMANDS.validate_python(fields)
+        command = _COMMANDS.validate_python(fields)
     except ValidationError as error:
         first, command_id = error.errors()[0], fields.get("id")
         where = first["loc"][1] if len(first["loc"]) > 1 else "command"
         cause = f"`{where}`: {first['msg']}"
         raise MalformedMessage(cause, command_id if type(command_id) in (str, int) else None) from None
+    if isinstance(command, _ChangeProduct):
+        return ChangeProduct(command.id, command.product)
+    return Resend(command.id, command.from_seq, command.to_seq)
 
 
 def encode(message: dict[str, Any]) -> bytes:
     return json.dumps(message, separators=(",", ":"), ensure_ascii=False).encode(errors="backslashreplace")
 
 
-def encode_verdict(result: FrameResult, seq: int, trigger: Trigger | None) -> bytes:
+def encode_verdict(result: PartResult) -> bytes:
     """Keys always come in this order, which a PLC's string functions may rely on."""
+    trigger = result.trigger
     verdict = {
-        "part": trigger.part if trigger else None,
-        "seq": seq,
+        "part": (trigger.padded or trigger.part) if trigger else None,
+        "seq": result.seq,
         "code": result.verdict.code,
-        "reason": int(result.reason or 0),
+        "reason": int(result.overall.reason or 0),
     }
     return encode(verdict if trigger is None or trigger.n is None else verdict | {"n": trigger.n})
+
+
+def encode_result(result: PartResult, max_bytes: int) -> bytes:
+    """Leaves out the least defects if need be. A message over the broker's limit would end the connection."""
+    payload = encode(result.to_record())
+    while len(payload) > max_bytes and (defects := result.overall.defects):
+        result = replace(result, overall=replace(result.overall, defects=defects[: len(defects) // 2]))
+        payload = encode(result.to_record() | {"abridged": True})
+    return payload
+
+
+def encode_reply(reply: Reply) -> bytes:
+    outcome = {"ok": False, "error": reply.error} if reply.error else {"ok": True}
+    resent = dict(zip(("from_seq", "count"), reply.resent, strict=True)) if reply.resent else {}
+    return encode({"id": reply.id, **outcome, **resent})

@@ -44,7 +44,7 @@ export function showStation(status, latest) {
   const product = status.product === "default" ? null : status.product;
   byId("product").textContent = [product, status.model && `model ${status.model.name}`].filter(Boolean).join(" · ");
 
-  const notices = status.lighting.map((notice) => [notice.severity, notice.message]);
+  const notices = [...status.alarms, ...status.lighting].map((notice) => [notice.severity, notice.message]);
   if (status.cause && !notices.some(([, text]) => text === status.cause)) {
     notices.unshift([status.state === "starting" ? "" : "alarm", status.cause]);
   }

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tilewatch.daemon.lighting import LightingWatch
+from tilewatch.core.lighting import LightingWatch
 
 
 def severities(check, deviations):
@@ -8,7 +8,7 @@ def severities(check, deviations):
     watch, seen = LightingWatch(), []
     for deviation in deviations:
         watch.observe({check: deviation})
-        seen.append(watch.notices[0]["severity"] if watch.notices else None)
+        seen.append(watch.notices[0].severity if watch.notices else None)
     return seen
 
 
@@ -37,6 +37,6 @@ def test_the_notice_says_what_changed():
         watch.observe({"level": 0.8, "saturation": 0, "direction": 2, "focus": 0})
         watch.observe({})  # An empty belt says nothing about the light.
     alarm, warning = watch.notices
-    assert (alarm["check"], warning["check"]) == ("direction", "level")
-    assert "bracket" in alarm["message"]
-    assert "brighter" in warning["message"]
+    assert (alarm.check, warning.check) == ("direction", "level")
+    assert "lamp mount" in alarm.message
+    assert "brighter" in warning.message

@@ -4,6 +4,8 @@ import statistics
 from collections import defaultdict, deque
 from collections.abc import Mapping
 
+from tilewatch.records.status import Notice, Severity
+
 # An alarm starts when 5 of the last 8 frames are outside, and ends when at most one is.
 _RECENT, _ALARM_AT, _CLEAR_AT = 8, 5, 1
 # Drift is the median deviation of the last 25 frames, where 1 is the limit.
@@ -12,7 +14,7 @@ _DRIFT_FRAMES, _WARN_AT, _CALM_AT = 25, 0.7, 0.6
 _CHANGES = {
     "level": ("The light is {}", "Check the lamp, the aperture and the exposure time."),
     "saturation": ("More of the part is saturated", "Lower the lamp's level or the exposure time."),
-    "direction": ("The light's direction has changed", "Check the lamp's bracket."),
+    "direction": ("The light's direction has changed", "Check the lamp mount."),
     "focus": ("The picture is less sharp", "Check the focus ring, the lens and the working distance."),
 }
 
@@ -22,12 +24,12 @@ class LightingWatch:
 
     def __init__(self) -> None:
         self._history: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_DRIFT_FRAMES))
-        self._notices: dict[str, dict[str, str]] = {}
+        self._notices: dict[str, Notice] = {}
 
     @property
-    def notices(self) -> list[dict[str, str]]:
-        """Each has `check`, `severity` (alarm or warning) and `message`. Alarms come first."""
-        return sorted(self._notices.values(), key=lambda notice: notice["severity"])
+    def notices(self) -> tuple[Notice, ...]:
+        """Alarms come first."""
+        return tuple(sorted(self._notices.values(), key=lambda notice: notice.severity is not Severity.ALARM))
 
     def observe(self, deviations: Mapping[str, float]) -> None:
         for check, deviation in deviations.items():
@@ -35,21 +37,23 @@ class LightingWatch:
             history.append(deviation)
             recent = list(history)[-_RECENT:]
             outside = [value for value in recent if abs(value) > 1]
-            severity = self._notices.get(check, {}).get("severity")
-            if len(outside) >= _ALARM_AT or (severity == "alarm" and len(outside) > _CLEAR_AT):
-                self._raise(check, "alarm", statistics.median(outside))
+            severity = self._notices[check].severity if check in self._notices else None
+            if len(outside) >= _ALARM_AT or (severity is Severity.ALARM and len(outside) > _CLEAR_AT):
+                self._raise(check, Severity.ALARM, statistics.median(outside))
                 continue
-            if severity == "alarm":
+            if severity is Severity.ALARM:
                 # What the light did before it was mended says nothing about drift.
                 history.clear()
             drift = statistics.median(history) if len(history) >= _RECENT else 0
-            if abs(drift) >= (_CALM_AT if severity == "warning" else _WARN_AT):
-                self._raise(check, "warning", drift)
+            if abs(drift) >= (_CALM_AT if severity is Severity.WARNING else _WARN_AT):
+                self._raise(check, Severity.WARNING, drift)
             else:
                 self._notices.pop(check, None)
 
-    def _raise(self, check: str, severity: str, deviation: float) -> None:
+    def _raise(self, check: str, severity: Severity, deviation: float) -> None:
         change, remedy = _CHANGES[check]
-        state = "beyond what the model was taught" if severity == "alarm" else "and is nearing the limit"
+        state = (
+            "beyond what the model was taught" if severity is Severity.ALARM else "and is nearing the limit"
+        )
         message = f"{change.format('brighter' if deviation > 0 else 'darker')}, {state}. {remedy}"
-        self._notices[check] = {"check": check, "severity": severity, "message": message}
+        self._notices[check] = Notice(check, severity, message)
