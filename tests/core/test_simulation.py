@@ -1,0 +1,21 @@
+"""A short form of benchmarks/line_simulation.py, and the proof that it can fail."""
+
+import pytest
+
+from simulation.guards import GUARDS
+from simulation.line import Line, plans
+from simulation.world import BrokenPromise
+
+
+@pytest.mark.parametrize("plan", list(plans(0, 10, 10_000, 600)), ids=lambda plan: f"seed {plan.seed}")
+def test_every_promise_is_kept_through_overlapping_faults(plan, tmp_path):
+    counts = Line(plan, tmp_path).run()
+    assert (counts["triggers"], counts["faults"]) == (1000, 60)
+    assert counts["ok"] > 300
+
+
+@pytest.mark.parametrize("name", GUARDS)
+def test_without_a_guard_the_simulation_finds_its_fault(name, tmp_path):
+    guard = GUARDS[name]
+    with guard.removal, pytest.raises(BrokenPromise, match=guard.finding):
+        Line(guard.plan(), tmp_path).run()
