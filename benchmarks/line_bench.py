@@ -12,10 +12,20 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from rig import CHROMIUM, wait_for
 from rig.broker import Broker
 from rig.camera import SimulatedCamera, compile_library
+from rig.damage import flip_bit_in, zero_page_with
 from rig.plant import Plant
 from rig.station import Station
 
-__all__ = ["CHROMIUM", "compile_library", "simulated_line", "time_parts", "wait_for"]
+__all__ = [
+    "CHROMIUM",
+    "Station",
+    "compile_library",
+    "flip_bit_in",
+    "simulated_line",
+    "time_parts",
+    "wait_for",
+    "zero_page_with",
+]
 
 
 @contextmanager

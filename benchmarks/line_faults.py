@@ -1,8 +1,12 @@
 """The faults of the campaign. Each strikes, lasts a while, and is mended."""
 
+import shutil
+import socket
 import time
+from contextlib import ExitStack
 
-from line_bench import wait_for
+from line_bench import Station, flip_bit_in, wait_for, zero_page_with
+from tilewatch.vision.model_file import pack_model, read_model
 
 
 class Faults:
@@ -16,16 +20,67 @@ class Faults:
         "kill_camera_process",
         "wrap_counter",
     )
-    OF_CONNECTION = ("kill_daemon", "kill_broker", "freeze_broker")
+    OF_DAEMON = ("kill_daemon", "damage_journal", "restore_backup")
+    OF_CONNECTION = (*OF_DAEMON, "kill_broker", "freeze_broker")
 
     def __init__(self, line, model, random):
         self._camera, self._broker, self._station = line.camera, line.broker, line.station
         self._plant, self._model, self._random = line.plant, model, random
+        self._folder, self._journal = line.folder, line.station.state_dir / "journal.db"
+        self.last_trigger = None
+        self.archive = {}
+        """The journal's records, as they were before each fault that could destroy some."""
 
     def kill_daemon(self):
-        """It comes back with either kind of trigger."""
         self._station.kill()
-        self._station.start(camera={"trigger": self._random.choice(["mqtt", "hardware"])})
+        self._start_daemon()
+
+    def damage_journal(self):
+        self._station.kill()
+        # Reading it also writes its log back.
+        last = self._archive()[-1]
+        self._random.choice([flip_bit_in, zero_page_with])(self._journal, f'"seq": {last["seq"]},'.encode())
+        self._start_daemon()
+
+    def restore_backup(self):
+        backup = shutil.copytree(
+            self._station.state_dir, self._folder / "backup", ignore=shutil.ignore_patterns("frames")
+        )
+        self._last(0.5)
+        self._station.kill()
+        self._archive()
+        shutil.rmtree(self._station.state_dir)
+        backup.rename(self._station.state_dir)
+        self._start_daemon()
+
+    def delete_journal(self):
+        self._archive()
+        self._journal.unlink()
+        wait_for(self._journal.exists)
+
+    def start_namesake(self):
+        """It plays no part of ours, so any verdict from it would be under the wrong seq."""
+        (folder := self._folder / "namesake").mkdir(exist_ok=True)
+        namesake = Station(folder, self._model, self._camera, self._broker)
+        namesake.log.unlink(missing_ok=True)
+        namesake.start(camera={"producer": "none.cti"})
+        try:
+            wait_for(lambda: "Another station has this name" in namesake.log.read_text())
+        finally:
+            namesake.kill()
+
+    def repeat_trigger(self):
+        trigger = self.last_trigger
+        self._last(0.1)
+        self._plant.publish("trigger", trigger)
+
+    def flood_page(self):
+        with ExitStack() as connections:
+            for _ in range(200):
+                connections.enter_context(
+                    socket.create_connection(("127.0.0.1", self._station.settings["web"]["port"]))
+                )
+            self._last(0.5)
 
     def kill_camera_process(self):
         self._station.kill_camera_process()
@@ -68,6 +123,39 @@ class Faults:
     def stray_frame(self):
         self._camera.stray_frame()
 
+    def stray_on_slow_cable(self):
+        self._camera.set("slow_once_ms", 60)
+        self._camera.stray_frame()
+
+    def late_frame(self):
+        """It misses its window, and survives any restart of the stream."""
+        self._camera.set("outlast")
+        self._once("slow_once_ms", self._random.randint(90, 600))
+
+    def freeze_camera(self):
+        self._while(self._random.choice(["frozen", "half_frozen"]), 1.5)
+
+    def fall_behind(self):
+        self._while("behind", 2.5)
+
+    def stall_stream(self):
+        self._while("stall", 2.5)
+
+    def skip_ids(self):
+        self._while("skip_ids", 1.5)
+
+    def step_camera_clock(self):
+        self._camera.set("clock_step_ms", self._random.randint(-5000, 5000))
+
+    def misfit_model(self):
+        sound, model = self._model.read_bytes(), read_model(self._model)
+        narrow = model.spec.preprocessing.model_copy(update={"width_range": (64, 64)})
+        self._model.write_bytes(pack_model(model.with_spec(preprocessing=narrow)))
+        self._station.reload()
+        self._plant.status(state="fault")
+        self._model.write_bytes(sound)
+        self._station.reload()
+
     def wrap_counter(self):
         self._camera.set("first_id", self._random.randint(65520, 65535))
         self._camera.plug_in()
@@ -90,9 +178,23 @@ class Faults:
     def _last(self, at_most_s):
         time.sleep(self._random.uniform(0.05, at_most_s))
 
-    def _once(self, fault):
-        self._camera.set(fault)
+    def _once(self, fault, value=""):
+        self._camera.set(fault, value)
         wait_for(lambda: not self._camera.is_set(fault))
+
+    def _while(self, fault, at_most_s):
+        self._camera.set(fault)
+        self._last(at_most_s)
+        self._camera.clear(fault)
+
+    def _archive(self):
+        records = self._station.journal()
+        self.archive |= {record["seq"]: record for record in records}
+        return records
+
+    def _start_daemon(self):
+        """It comes back with either kind of trigger."""
+        self._station.start(camera={"trigger": self._random.choice(["mqtt", "hardware"])})
 
 
 KINDS = [name for name, member in vars(Faults).items() if callable(member) and name[0] != "_"]
