@@ -15,9 +15,9 @@ from tilewatch.core import alarms
 from tilewatch.core.handshake import Handshake
 from tilewatch.core.outbox import Outbox
 from tilewatch.core.readiness import Readiness
+from tilewatch.plant.guards import StallDetector
 from tilewatch.plant.mqtt import plant
 from tilewatch.plant.mqtt.claim import Claim
-from tilewatch.plant.mqtt.guards import StallDetector
 from tilewatch.plant.mqtt.window import Window
 from tilewatch.records.camera import TriggerMode
 from tilewatch.records.parts import PartResult

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tilewatch.plant.mqtt.guards import MAX_BURST, Gate
+from tilewatch.plant.guards import MAX_BURST
+from tilewatch.plant.mqtt.gate import Gate
 from tilewatch.plant.mqtt.messages import (
     MalformedMessage,
     encode_verdict,

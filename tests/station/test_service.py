@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from program import TILEWATCH, tilewatch
-from rig import PATIENCE_S, wait_for
+from rig import PATIENCE_S, free_port, wait_for
 from tilewatch.daemon.station_file import StationSettings
 from tilewatch.errors import ConfigError
 from tilewatch.support.settings import load_settings
@@ -96,6 +96,10 @@ def test_the_unit_is_valid_and_hardened(tmp_path):
         ["systemd-analyze", "security", "--offline=true", unit], capture_output=True, text=True
     )
     assert float(re.search(r"exposure level for \S+ ([\d.]+)", report.stdout)[1]) <= 3.0
+    assert re.search(
+        r"^\S+ +AmbientCapabilities= +Service process receives ambient", report.stdout, re.MULTILINE
+    )
+    assert "CAP_NET_BIND_SERVICE" in re.search("^CapabilityBoundingSet=.*", UNIT.read_text(), re.MULTILINE)[0]
 
 
 @pytest.mark.parametrize("name", [path.name for path in sorted(ROOT.glob("configs/station*.yaml"))])
@@ -115,6 +119,7 @@ def test_each_example_passes_check_once_its_files_exist(
     text = re.sub(
         r"port: [18]883", f"port: {broker.port}", re.sub(r"\n  (ca_file|username|password_file).*", "", text)
     )
+    text = text.replace("port: 502", f"port: {free_port()}")
     (folder / name).write_text(
         text + f"web: {{port: {station.settings['web']['port']}}}\n" * ("\nweb:" not in text)
     )
@@ -184,6 +189,17 @@ def test_the_daemon_loads_nothing_of_the_training_extra():
         (
             "station: a\ncamera: {replay: f}\nproducts: {x: {model: m, features: {Gain: 2}}, y: {model: m}}",
             "product y would inherit Gain",
+        ),
+        ("station: a\nmodel: m\ncamera: {replay: f}\nmodbus: {}", "only one interface may trigger"),
+        ("station: a\nmodel: m\ncamera: {replay: f, trigger: Modbus}", "is modbus, but Modbus is off"),
+        ("station: a\nmodel: m\ncamera: {replay: f}\nmqtt: {enabled: no}", "is false, but Modbus is off"),
+        (
+            "station: a\nmodel: m\ncamera: {replay: f, trigger: modbus}\nmodbus: {host: 0.0.0.0}",
+            "could pass real parts",
+        ),
+        (
+            "station: a\nmodel: m\ncamera: {replay: f, trigger: modbus}\nmodbus: {allow: [plc]}",
+            "line 4: `modbus.allow.0`.*an address or a network",
         ),
     ],
 )

@@ -53,7 +53,7 @@ def _trigger_steps(nodes: Any, trigger: str) -> list[tuple[str, str]]:
     steps = [("TriggerSelector", "FrameStart")] if _selects_frame_start(nodes) else []
     if trigger == "free":
         return [*steps, ("TriggerMode", "Off")]
-    if trigger == "mqtt":
+    if trigger != "hardware":
         steps.append(("TriggerSource", "Software"))
     else:
         lines = [source for source in nodes.TriggerSource.symbolics if source.startswith("Line")]
@@ -71,7 +71,7 @@ def _check_trigger(nodes: Any, trigger: str) -> None:
     if _selects_frame_start(nodes):
         _set(nodes, "TriggerSelector", "FrameStart")
     mode, source = nodes.TriggerMode.value, nodes.TriggerSource.value
-    if mode != "On" or (source == "Software") != (trigger == "mqtt"):
+    if mode != "On" or (source == "Software") != (trigger != "hardware"):
         raise CameraError(
             f"The camera has TriggerMode {mode} and TriggerSource {source}, which does not fit "
             f"`trigger: {trigger}`. Remove the feature that changes them, or choose another trigger."

@@ -23,7 +23,7 @@ class CameraSettings(Settings):
     replay_fps: float = Field(5, gt=0, le=1000)
     serial: str | None = None
     pixel_format: str | None = None
-    trigger: Annotated[Literal["mqtt", "hardware", "free"], ANY_CASE] = "mqtt"
+    trigger: Annotated[Literal["mqtt", "modbus", "hardware", "free"], ANY_CASE] = "mqtt"
     features: Features = ()
     open_timeout_s: float = Field(3.5, gt=0, le=120)
 

@@ -50,7 +50,7 @@ class Alarms:
         self.notices: tuple[Notice, ...] = ()
         self._settings = settings
         self._rejects = self._ids_in_view = 0
-        self._last_id: str | None = None
+        self._last_id: str | int | None = None
         self._last_blocks: Floats = np.empty((0, 0))
 
     def observe(self, finished: FinishedPart) -> None:
@@ -58,8 +58,8 @@ class Alarms:
         if result.verdict is Verdict.UNDECIDED:
             return
         self._rejects = self._rejects + 1 if result.verdict is Verdict.REJECT else 0
-        if result.part is not None and settings.same_picture:
-            self._compare(result.part, finished.exposures[0].pixels)
+        if result.trigger and settings.same_picture:
+            self._compare(result.part or result.trigger.n, finished.exposures[0].pixels)
         messages = {}
         if 0 < settings.same_picture <= self._ids_in_view:
             messages["same_picture"] = (
@@ -73,7 +73,7 @@ class Alarms:
             )
         self.notices = tuple(Notice(check, Severity.ALARM, message) for check, message in messages.items())
 
-    def _compare(self, part: str, pixels: Pixels) -> None:
+    def _compare(self, part: str | int | None, pixels: Pixels) -> None:
         blocks = sample_blocks(pixels)
         if not show_the_same(self._last_blocks, blocks):
             self._ids_in_view = 1

@@ -20,9 +20,9 @@ _CAMERA_SHARE = 0.9
 
 _OVERLOAD = Problem(Reason.OVERLOAD, "Parts come faster than they can be inspected. Slow the line down.")
 _FREE_RUNNING = Problem(
-    Reason.FREE_RUNNING, "The camera runs freely. Set `camera.trigger` to mqtt or hardware."
+    Reason.FREE_RUNNING, "The camera runs freely. Set `camera.trigger` to mqtt, modbus or hardware."
 )
-_REPEATED = Problem(
+REPEATED = Problem(
     Reason.REPEATED_TRIGGER, "This `part` and `n` were triggered before. Give each trigger a new `n`."
 )
 _DEADLINE = Problem(
@@ -67,7 +67,7 @@ class Handshake:
         if self._mode is TriggerMode.FREE:
             obstacle = _FREE_RUNNING
         elif self._is_repeat(trigger):
-            obstacle = _REPEATED
+            obstacle = REPEATED
         self._triggers.append(trigger)
         for earlier in self.parts.values():
             earlier.next_started = min(earlier.next_started, at)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from tilewatch.core.changes import Changes
-from tilewatch.core.handshake import TRIGGERS_REMEMBERED, Handshake
+from tilewatch.core.handshake import REPEATED, TRIGGERS_REMEMBERED, Handshake
 from tilewatch.core.outbox import Outbox
 from tilewatch.core.parts import Part
 from tilewatch.core.ports import Event, Inspected, Loaded, Model, Order, Plant, Ports
@@ -35,7 +35,9 @@ _TIDY_EVERY_S = 1.0
 _LAST_WORDS_S = 1.0
 _LOST_RUNS_SHOWN = 8
 
-_HELD_UP = Problem(Reason.LATE_EXPOSURE, "The broker or this machine stood still, so the trigger may be old.")
+_HELD_UP = Problem(
+    Reason.LATE_EXPOSURE, "The connection or this machine stood still, so the trigger may be old."
+)
 
 
 class Station:
@@ -143,8 +145,11 @@ class Station:
                 self._links[plant.name] = event
 
     def _trigger(self, event: Triggered) -> None:
+        if event.product and event.product != self._products.name:
+            self._products.request(event.product)
         is_old = 1000 * event.held_up_s > self._duties.timing.exposure_start_ms
         obstacle = self._readiness.obstacle or (_HELD_UP if is_old else None)
+        obstacle = REPEATED if event.is_repeat else obstacle
         exposures = len(self._products.models) or 1
         if request := self._handshake.triggered(event.trigger, event.received, obstacle, exposures):
             self._ports.camera.request(request)

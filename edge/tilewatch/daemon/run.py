@@ -13,13 +13,10 @@ from tilewatch.core.station import Station
 from tilewatch.daemon.desk import Desk
 from tilewatch.daemon.events import Events
 from tilewatch.daemon.models import Models
+from tilewatch.daemon.plants import Plants
 from tilewatch.daemon.station_file import StationSettings
 from tilewatch.daemon.status_log import StatusLog
 from tilewatch.daemon.systemd import Notifier
-from tilewatch.plant.mqtt.claim import Claim
-from tilewatch.plant.mqtt.connection import Broker
-from tilewatch.plant.mqtt.link import Link
-from tilewatch.plant.mqtt.plant import MqttPlant
 from tilewatch.records import utc_now
 from tilewatch.records.camera import CameraRequest
 from tilewatch.records.parts import FinishedPart
@@ -95,22 +92,24 @@ def run_station(settings: StationSettings) -> None:
     for number, order in _SIGNALS.items():
         signal.signal(number, lambda _, __, order=order: events.post(order))  # type: ignore[misc]
     password = page_password(settings.web) if settings.web.enabled else None
-    broker = Broker(settings.mqtt, settings.topic_root)
+    plants = Plants(settings, events.post)
     with ExitStack() as stack:
         state_dir = stack.enter_context(closing(StateDir(folder)))
         recording = stack.enter_context(closing(Recording(folder, writable=True)))
-        mqtt = MqttPlant(events.post, time.monotonic)
-        journal = Journal(folder, settings.journal, settings.duties.replay, [mqtt.name], recording.last_seq())
+        journal = Journal(
+            folder, settings.journal, settings.duties.replay, plants.consumers, recording.last_seq()
+        )
         stack.callback(journal.close)
         history = stack.enter_context(closing(History(folder, lambda: journal.generation)))
         camera = _ProductCamera(settings, state_dir.recall_product(), events)
         stack.callback(camera.camera.close)
         recorder = stack.enter_context(closing(Recorder(recording, settings.recording, history.get)))
-        link = stack.enter_context(closing(Link(broker, Claim(folder), mqtt)))
+        plants.open(stack)
         paths = {name: product.model for name, product in settings.catalogue.items()}
         models, onlookers = Models(paths, settings.threads, events.post), _Onlookers(recorder, events)
         station = Station(
-            Ports(_SystemClock(), [mqtt], camera, models, state_dir, journal, onlookers), settings.duties
+            Ports(_SystemClock(), plants.in_order, camera, models, state_dir, journal, onlookers),
+            settings.duties,
         )
         if settings.web.enabled:
             live, metrics = Live(), Metrics(lambda: station.status)
@@ -122,7 +121,7 @@ def run_station(settings: StationSettings) -> None:
         # A full collection over everything that was imported would add tens of milliseconds to some part.
         gc.freeze()
         hung_s = _HUNG_DEADLINES * settings.timing.deadline_s
-        _loop(station, events, state_dir, lambda: link.is_progressing() and models.busy_for_s <= hung_s)
+        _loop(station, events, state_dir, lambda: plants.are_progressing() and models.busy_for_s <= hung_s)
 
 
 def _loop(station: Station, events: Events, state_dir: StateDir, is_progressing: Callable[[], bool]) -> None:

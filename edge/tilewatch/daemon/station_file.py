@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from tilewatch.cameras.settings import CameraSettings, Features
 from tilewatch.core.settings import AlarmSettings, Duties, Timing
+from tilewatch.plant.modbus.settings import ModbusSettings
 from tilewatch.plant.mqtt.settings import MqttSettings
 from tilewatch.storage.settings import JournalSettings, RecordingSettings
 from tilewatch.support.settings import RelativePath, Settings
@@ -35,6 +36,7 @@ class StationSettings(Settings):
     state_dir: RelativePath = Field(Path("state"), validate_default=True)
     camera: CameraSettings
     mqtt: MqttSettings = MqttSettings()
+    modbus: ModbusSettings | None = None
     timing: Timing = Timing()
     alarms: AlarmSettings = AlarmSettings()
     threads: int | None = Field(None, ge=1, le=256)
@@ -61,6 +63,24 @@ class StationSettings(Settings):
                     f"product {name} would inherit {', '.join(sorted(missing))} from whichever product ran "
                     "before it. Give it a value there, or under `camera.features`"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _one_interface_triggers(self) -> Self:
+        trigger, modbus = self.camera.trigger, self.modbus
+        if modbus and trigger == "mqtt":
+            raise ValueError(
+                "only one interface may trigger a station. Set `camera.trigger` to modbus or hardware, "
+                "or remove `modbus`"
+            )
+        if not modbus and (trigger == "modbus" or not self.mqtt.enabled):
+            cause = "`camera.trigger` is modbus" if trigger == "modbus" else "`mqtt.enabled` is false"
+            raise ValueError(f"{cause}, but Modbus is off. Add the line `modbus: {{port: 502}}`")
+        if modbus and self.camera.replay and not (modbus.is_loopback or modbus.serve_replay):
+            raise ValueError(
+                "a PLC could pass real parts on the verdicts for replayed files. Set `modbus.host` to "
+                "127.0.0.1, or `modbus.serve_replay` to true on a test bench"
+            )
         return self
 
     @property

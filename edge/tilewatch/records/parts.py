@@ -13,7 +13,8 @@ from tilewatch.records.verdicts import Verdict
 
 @dataclass(frozen=True)
 class Trigger:
-    part: str
+    part: str | None
+    """Over Modbus the id is optional. There is then an `n`."""
     n: int | None = None
     padded: str | None = field(default=None, compare=False)
     """The id with the spaces that the PLC sent around it, if any. The verdict repeats them."""
@@ -62,9 +63,10 @@ class PartResult:
         """Raises ValueError if the text is not a whole record."""
         try:
             record = json.loads(text)
+            part, n = record["part"], record["n"]
             return cls(
                 overall=FrameResult.from_record(record),
-                trigger=None if record["part"] is None else Trigger(record["part"], record["n"]),
+                trigger=None if part is None and n is None else Trigger(part, n),
                 station=record["station"],
                 product=record["product"],
                 replay=record.get("replay", False),

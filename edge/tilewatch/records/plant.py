@@ -28,6 +28,10 @@ class Triggered:
     received: float
     held_up_s: float = 0
     """If the connection has just stood still, for how long. The trigger may be that old."""
+    product: str | None = None
+    """What the PLC says that the part is, if it says so with each trigger."""
+    is_repeat: bool = False
+    """The plant knows that it has had this trigger before."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from typing import Literal
 from tilewatch.cameras.grabber import Grabber
 from tilewatch.daemon.station_file import StationSettings
 from tilewatch.errors import ConfigError, TilewatchError
+from tilewatch.plant.modbus import server
+from tilewatch.plant.modbus.settings import ModbusSettings
 from tilewatch.plant.mqtt.claim import TOPIC, Claim, Standing
 from tilewatch.plant.mqtt.connection import Broker, Connection, ConnectionEnded, Received
 from tilewatch.plant.mqtt.link import ask_around
@@ -60,7 +62,10 @@ class Checks:
             yield _grade(f"camera{suffix}", partial(self._camera, product))
             if inspector := self._inspectors.pop(product, None):
                 inspector.close()
-        yield _grade("broker", self._broker)
+        if self._settings.mqtt.enabled:
+            yield _grade("broker", self._broker)
+        if self._settings.modbus:
+            yield _grade("modbus", partial(self._modbus, self._settings.modbus))
         if self._settings.web.enabled:
             yield _grade("page", self._page)
 
@@ -149,6 +154,18 @@ class Checks:
         seen = f"{mqtt.host}:{mqtt.address[1]} returns a message in {echo_ms:.1f} ms."
         if echo_ms > _NAGLE_MS:
             raise _Caveat(f"{seen} For mosquitto, set `set_tcp_nodelay true`.")
+        return seen
+
+    def _modbus(self, modbus: ModbusSettings) -> str:
+        try:
+            if not self._is_running:
+                server.listen(modbus).close()
+        except server.PortNeedsPrivilege as error:
+            raise _Caveat(str(error)) from None
+        products = ", ".join(f"{number} {name}" for number, name in enumerate(self._settings.catalogue, 1))
+        seen = f"It is served at {modbus.address}, with the products {products}."
+        if not (modbus.is_loopback or modbus.allow):
+            raise _Caveat(f"{seen} Any machine that reaches it can trigger. List the PLC in `modbus.allow`.")
         return seen
 
     def _page(self) -> str:

@@ -2,23 +2,15 @@
 
 import asyncio
 import time
-from collections import Counter
-from dataclasses import dataclass
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from tilewatch.support.listening import Visitor, least_wanted
 
 MAX_CONNECTIONS = 64
 
 VISITOR = "visitor"
 """The key of a connection's Visitor in the `state` of each of its requests."""
-
-
-@dataclass
-class Visitor:
-    address: str
-    heard_at: float
-    is_admitted: bool = False
-    """Its last request passed the guard."""
 
 
 class BoundedProtocol(H11Protocol):
@@ -31,12 +23,7 @@ class BoundedProtocol(H11Protocol):
         self.visitor = Visitor(self.client[0] if self.client else "", time.monotonic())
         self.app_state = {VISITOR: self.visitor}
         if len(others) >= MAX_CONNECTIONS:
-            crowds = Counter(other.visitor.address for other in others)
-
-            def worth(other: BoundedProtocol) -> tuple[bool, int, float]:
-                return other.visitor.is_admitted, -crowds[other.visitor.address], other.visitor.heard_at
-
-            min(others, key=worth).transport.abort()
+            least_wanted({other: other.visitor for other in others}).transport.abort()
 
     def on_response_complete(self) -> None:
         self.visitor.heard_at = time.monotonic()

@@ -12,7 +12,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tilewatch.web.connections import VISITOR, Visitor
+from tilewatch.support.listening import Visitor
+from tilewatch.web.connections import VISITOR
 
 log = logging.getLogger(__name__)
 

@@ -13,13 +13,13 @@ from tilewatch.records.status import Severity, State, Status
 
 _SECONDS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.2, 0.5, 1, 2)
 _SCORES = (0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.25, 1.5, 2, 4)
-_REFUSALS = ("malformed", "oversized", "flooding", "retained")
+_REFUSALS = ("malformed", "oversized", "flooding", "retained", "not_allowed")
 _ALARMS = ("rejects", "same_picture")
 _EVENTS = {
     "stray_frames": "Frames that belonged to no part",
     "dropped_frames": "Frames that the camera numbered but did not deliver",
     "camera_losses": "Times that the camera was lost",
-    "late_verdicts": "Verdicts that the broker did not take before the deadline",
+    "late_verdicts": "Verdicts that did not reach the broker or the registers before the deadline",
 }
 
 

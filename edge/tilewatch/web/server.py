@@ -10,6 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from tilewatch.errors import ConfigError
+from tilewatch.support.listening import open_listener
 from tilewatch.support.passwords import read_password
 from tilewatch.web.connections import BoundedProtocol
 from tilewatch.web.guard import Guard
@@ -34,16 +35,13 @@ def page_password(settings: WebSettings) -> str | None:
 
 def listen(settings: WebSettings) -> socket.socket:
     """Raises ConfigError if the address is taken or is not this machine's."""
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        listener = socket.create_server((settings.host, settings.port), family=family)
+        return open_listener(settings.host, settings.port)
     except OSError as error:
         raise ConfigError(
             f"The page cannot listen at {settings.url}: {os.strerror(error.errno or 0)}. "
             "Give each station its own `web.port`, and check `web.host`."
         ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 class _QuietServer(uvicorn.Server):

@@ -2,21 +2,17 @@
 
 from ipaddress import ip_address
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
+from tilewatch.support.listening import ListenAddress, host_and_port
 from tilewatch.support.settings import RelativePath, Settings
 
 
 class WebSettings(Settings):
     enabled: bool = True
-    host: str = "127.0.0.1"
+    host: ListenAddress = "127.0.0.1"
     port: int = Field(8080, ge=1, le=65535)
     password_file: RelativePath | None = None
-
-    @field_validator("host")
-    @classmethod
-    def _an_address(cls, host: str) -> str:
-        return "127.0.0.1" if host.lower() == "localhost" else str(ip_address(host))
 
     @property
     def is_loopback(self) -> bool:
@@ -24,6 +20,4 @@ class WebSettings(Settings):
 
     @property
     def url(self) -> str:
-        return (
-            f"http://[{self.host}]:{self.port}/" if ":" in self.host else f"http://{self.host}:{self.port}/"
-        )
+        return f"http://{host_and_port(self.host, self.port)}/"

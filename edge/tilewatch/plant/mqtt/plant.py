@@ -4,9 +4,10 @@ import logging
 import math
 from collections.abc import Callable, Iterable, Mapping
 
+from tilewatch.plant.guards import StallDetector
 from tilewatch.plant.mqtt.claim import TOPIC, seq_mark
 from tilewatch.plant.mqtt.connection import Connection, News, Received
-from tilewatch.plant.mqtt.guards import Gate, StallDetector
+from tilewatch.plant.mqtt.gate import Gate
 from tilewatch.plant.mqtt.messages import (
     MalformedMessage,
     encode,
@@ -37,9 +38,11 @@ class MqttPlant:
 
     name = "mqtt"
 
-    def __init__(self, report: Callable[[Heard], None], now: Callable[[], float]) -> None:
+    def __init__(
+        self, report: Callable[[Heard], None], now: Callable[[], float], takes_triggers: bool = True
+    ) -> None:
         self.stalls = StallDetector(now)
-        self._report, self._now = report, now
+        self._report, self._now, self._takes_triggers = report, now, takes_triggers
         self._gate = Gate(now)
         self._connection: Connection | None = None
         self._malformed = self._marked_seq = 0
@@ -96,6 +99,8 @@ class MqttPlant:
         try:
             if message.topic == "command":
                 self._report(Heard(self.name, parse_command(message.payload)))
+            elif not self._takes_triggers:
+                raise MalformedMessage("this station is triggered over Modbus")
             else:
                 trigger = parse_trigger(message.payload)
                 self._report(Heard(self.name, Triggered(trigger, self._now(), self.stalls.held_up_s())))

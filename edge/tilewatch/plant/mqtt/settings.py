@@ -8,6 +8,7 @@ from tilewatch.support.settings import RelativePath, Settings
 
 
 class MqttSettings(Settings):
+    enabled: bool = True
     host: str = Field("127.0.0.1", min_length=1)
     port: int | None = Field(None, ge=1, le=65535)
     protocol: Literal["5", "3.1.1"] = "5"

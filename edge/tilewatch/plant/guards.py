@@ -1,10 +1,8 @@
-"""Tells which incoming messages cannot be trusted: too many, too large, old, or held up on the way."""
+"""Tells which incoming messages cannot be trusted: too many, or held up on the way."""
 
 import math
-from collections import Counter
 from collections.abc import Callable
 
-MAX_PAYLOAD_BYTES = 1024
 MAX_PER_SECOND = 200
 MAX_BURST = 500
 
@@ -14,27 +12,30 @@ _STALL_S = 0.4
 _BACKLOG_S = 0.2
 
 
-class Gate:
-    """Counts what it refuses. Each topic has its own allowance, so a flood of triggers blocks no command."""
+class Allowance:
+    """So many a second in the long run, and a burst at once."""
 
-    def __init__(self, now: Callable[[], float]) -> None:
-        self._now = now
-        self.refused = Counter(retained=0, oversized=0, flooding=0)
-        self._paid_until: dict[str, float] = {}
+    def __init__(self, now: Callable[[], float], per_second: float, burst: int) -> None:
+        self._now, self._each_s, self._burst_s = now, 1 / per_second, burst / per_second
+        self._paid_until = -math.inf
 
-    def admits(self, topic: str, size: int, retained: bool) -> bool:
+    def take(self) -> bool:
+        """Take one if there is any left."""
+        if self._paid_until - self._now() > self._burst_s:
+            return False
+        self.wait_s()
+        return True
+
+    def wait_s(self) -> float:
+        """Take one in any case. Returns how long to wait for it."""
         now = self._now()
-        paid_until = max(self._paid_until.get(topic, now), now)
-        if retained:
-            self.refused["retained"] += 1
-        elif size > MAX_PAYLOAD_BYTES:
-            self.refused["oversized"] += 1
-        elif paid_until - now > MAX_BURST / MAX_PER_SECOND:
-            self.refused["flooding"] += 1
-        else:
-            self._paid_until[topic] = paid_until + 1 / MAX_PER_SECOND
-            return True
-        return False
+        self._paid_until = max(self._paid_until, now) + self._each_s
+        return max(0, self._paid_until - self._burst_s - now)
+
+
+def message_allowance(now: Callable[[], float]) -> Allowance:
+    """For triggers and commands, which cost the core far more than they cost to send."""
+    return Allowance(now, MAX_PER_SECOND, MAX_BURST)
 
 
 class StallDetector:
