@@ -8,10 +8,9 @@ import pytest
 
 from program import tilewatch
 from tilewatch.dataset.images import read_image, write_image
-from tilewatch.errors import DataError, ImageError
+from tilewatch.errors import DataError
 from tilewatch.vision.inspector import Inspector
 from tilewatch_training.datasets import evaluation_samples, training_samples
-from tilewatch_training.evaluation.outcomes import LabelledFrame
 from tilewatch_training.evaluation.run import evaluate
 
 MARKUP = "<img src=x onerror=alert(1)>[bold]"
@@ -108,13 +107,6 @@ def test_no_frame_or_heatmap_is_kept(small_set, inspector):
 
     one_heatmap = inspector.inspect_file(masked.path).heatmap.nbytes
     assert kept_bytes(24) - kept_bytes(4) < 20 * one_heatmap / 2
-
-
-def test_a_mask_of_zeros_and_ones_is_refused(small_set, tmp_path):
-    masked = next(sample for sample in evaluation_samples(small_set) if sample.mask)
-    write_image(tmp_path / "mask.png", read_image(masked.mask) // 255)
-    with pytest.raises(ImageError, match="marks nothing"):
-        LabelledFrame.read(replace(masked, mask=tmp_path / "mask.png"))
 
 
 def test_an_output_never_replaces_another_kind_of_file(small_set, small_model, tmp_path):

@@ -12,6 +12,10 @@ from tilewatch.dataset.images import read_image
 from tilewatch.errors import ImageError
 from tilewatch.records import Mask
 
+_HALF_BRIGHT = 127
+# A bright mask with more levels than this has soft edges, and not classes.
+_MAX_CLASSES = 8
+
 
 class Condition(NamedTuple):
     """The light that a frame was taken under. An axis that was not recorded is None."""
@@ -33,7 +37,7 @@ class Sample:
     defect_type: str | None = None
     condition: Condition = _UNRECORDED
     mask: Path | None = None
-    """An image whose values over 127 mark the defect."""
+    """An image that marks the defect on a dark background."""
     boxes: tuple[tuple[int, int, int, int], ...] = ()
     """Defects as x, y, width and height in frame pixels."""
     relabelled: bool = False
@@ -49,19 +53,31 @@ def file_hash(sample: Sample) -> str:
         return ""
 
 
+def _read_marks(path: Path) -> Mask:
+    """Labelling tools give each class a number or a colour. Painting tools leave soft edges and noise."""
+    pixels = read_image(path)
+    levels = pixels if pixels.ndim == 2 else pixels.max(axis=2)
+    darkest, brightest = levels.min(), levels.max()
+    if darkest > _HALF_BRIGHT and (pixels != pixels[0, 0]).any():
+        raise ImageError(f"The mask {path} has no dark background. Paint the defect white on black.")
+    marks: Mask = levels > (darkest if darkest < brightest else 0)
+    if brightest > _HALF_BRIGHT and len(np.unique(levels[marks])) > _MAX_CLASSES:
+        return levels > _HALF_BRIGHT
+    return marks
+
+
 def truth_of(sample: Sample, shape: tuple[int, ...] | None) -> Mask | None:
     """True on the defect, in the frame's shape: from the mask, else from the boxes. None with neither."""
     if sample.mask:
-        mask = np.atleast_3d(read_image(sample.mask)).max(axis=2)
-        if shape and abs(mask.shape[1] / mask.shape[0] * shape[0] / shape[1] - 1) > 0.05:
+        truth = _read_marks(sample.mask)
+        if shape and abs(truth.shape[1] / truth.shape[0] * shape[0] / shape[1] - 1) > 0.05:
             raise ImageError(
                 f"The mask {sample.mask} has another shape than its frame. Draw it on that frame."
             )
-        if shape and mask.shape != shape:
-            mask = cv2.resize(mask, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        truth: Mask = mask > 127
+        if shape and truth.shape != shape:
+            truth = cv2.resize(truth.view(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
         if not truth.any():
-            raise ImageError(f"The mask {sample.mask} marks nothing. Paint the defect with values over 127.")
+            raise ImageError(f"The mask {sample.mask} marks nothing. Paint the defect white on black.")
         return truth
     if not (sample.boxes and shape):
         return None

@@ -8,7 +8,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
+from tilewatch.dataset.tiff import check_layout, keep_as_stored
 from tilewatch.errors import ImageError, OutOfMemory
 from tilewatch.records import Pixels
 from tilewatch.support.memory import is_out_of_memory
@@ -19,6 +21,8 @@ MAX_FILE_BYTES = 8 * MAX_PIXELS + 2**20
 
 _DECODER_BYTES_A_VALUE = 12
 _FORMATS = ("PNG", "BMP", "TIFF", "JPEG", "PPM")
+# Pillow calls such a file RGBA if it has 16 bits.
+_PNG_COLOUR_TYPE_AT, _PNG_GREY_WITH_ALPHA = 25, 4
 
 # We apply our own limit, with our own message, and report decoding failures ourselves.
 Image.MAX_IMAGE_PIXELS = None
@@ -41,24 +45,24 @@ def _unlistable(error: OSError) -> None:
 
 
 def read_image(path: Path) -> Pixels:
-    """Grey or RGB pixels, uint8 or uint16 as stored. Alpha is dropped and a palette is applied.
+    """Grey or RGB pixels, uint8 or uint16 as stored. Alpha and orientation are ignored; a palette is applied.
 
     Raises ImageError, or OutOfMemory if the file is not to blame.
     """
     try:
         with path.open("rb") as file:
-            values = _check_header(path, file)
+            header = _checked_header(path, file)
             file.seek(0)
-            # Pillow would reduce 16-bit colour to its high bytes, so OpenCV does the decoding.
-            pixels = cv2.imdecode(
-                np.fromfile(file, np.uint8),
-                cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION,
-            )
+            pixels = _decode(np.fromfile(file, np.uint8), header)
         if pixels is None:
             # A decoder that runs out of memory gives what it gives for a damaged file.
+            values = header.width * header.height * len(header.getbands())
             np.empty(values * _DECODER_BYTES_A_VALUE, np.uint8)
     except UnidentifiedImageError:
-        raise ImageError(f"{path} is not a PNG, BMP, TIFF, JPEG or PGM image. Save it as one.") from None
+        raise ImageError(
+            f"{path} is not a PNG, BMP, TIFF, JPEG or PGM image of a kind that can be read. "
+            "Save it as one, in grey or RGB."
+        ) from None
     except (OSError, ValueError, MemoryError, cv2.error) as error:
         if is_out_of_memory(error):
             raise OutOfMemory(f"read {path}") from None
@@ -71,17 +75,25 @@ def read_image(path: Path) -> Pixels:
     return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
 
 
-def _check_header(path: Path, file: io.BufferedReader) -> int:
-    """Returns how many values the image holds."""
+def _decode(content: Pixels, header: Image.Image) -> Pixels | None:
+    """Pillow would reduce 16-bit colour to its high bytes, so OpenCV does the decoding."""
+    if header.format == "TIFF":
+        keep_as_stored(content.data)
+    is_grey_with_alpha = header.format == "PNG" and content[_PNG_COLOUR_TYPE_AT] == _PNG_GREY_WITH_ALPHA
+    colours = cv2.IMREAD_GRAYSCALE if is_grey_with_alpha else cv2.IMREAD_ANYCOLOR
+    return cv2.imdecode(content, colours | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION)
+
+
+def _checked_header(path: Path, file: io.BufferedReader) -> Image.Image:
     header = Image.open(file, formats=_FORMATS)
     if header.width * header.height > MAX_PIXELS or os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
         raise ImageError(
             f"{path} is {header.width}×{header.height} pixels, over the limit of {MAX_PIXELS // 10**6} "
             f"megapixels or {MAX_FILE_BYTES // 10**6} MB. Crop it."
         )
-    if header.format == "TIFF" and getattr(header, "is_animated", False):
-        raise ImageError(f"{path} holds several pages. Save each frame as a file of its own.")
-    return header.width * header.height * len(header.getbands())
+    if isinstance(header, TiffImageFile):
+        check_layout(path, header)
+    return header
 
 
 def encode_image(pixels: Pixels, suffix: str) -> bytes:
