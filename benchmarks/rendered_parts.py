@@ -22,11 +22,11 @@ PER_FRAME = 10
 SLACK_PX = 64
 
 
-def train(design, folder, typed_examples=0):
-    shots = sets.inspection_set(Scene(design=design), good=0, per_flaw=typed_examples, per_fault=0)
+def train(base, folder, typed_examples=0):
+    shots = sets.inspection_set(base, good=0, per_flaw=typed_examples, per_fault=0)
     shots = [replace(shot, name=shot.name.replace("test/", "train/"), split="train") for shot in shots]
     sets.write_set(folder / "set", shots, suffix=".bmp")
-    model = folder / f"{design}.tw"
+    model = folder / f"{base.design}.tw"
     (folder / "recipe.yaml").write_text("learn_defects: true")
     tilewatch(
         "train",
@@ -42,8 +42,8 @@ def train(design, folder, typed_examples=0):
 
 
 class Trial:
-    def __init__(self, inspector, design, seed):
-        self.inspector, self.design = inspector, design
+    def __init__(self, inspector, base, seed):
+        self.inspector, self.base = inspector, base
         self.seeds = itertools.count(seed)
         self.rng = np.random.default_rng(seed)
 
@@ -52,7 +52,7 @@ class Trial:
         light = light or Light()
         jobs = [
             (
-                Scene(seed=next(self.seeds), design=self.design, **scene()),
+                replace(self.base, seed=next(self.seeds), **scene()),
                 replace(light, level=light.level * self.rng.uniform(0.9, 1.1)),
             )
             for _ in range(count)
@@ -94,6 +94,11 @@ def detection(trial, count):
             found[truth.type].append((truth, box))
         for kind in FLAWS:
             row(f"{kind}, strength {strength:.0%}", [box for _, box in found[kind]])
+        lips = [Flaw("burr", strength, stands_out=True)] * PER_FRAME
+        row(
+            f"burr that stands out, strength {strength:.0%}",
+            [box for _, box in trial.defects(count // PER_FRAME // 3, lips.copy)],
+        )
         sectors = defaultdict(list)
         for truth, box in found["scratch"]:
             sectors[int(truth.angle_deg % 180 // 30)].append(box)
@@ -149,6 +154,7 @@ def naming(trial, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", default="bracket")
+    parser.add_argument("--clean", action="store_true", help="no dust on the belt")
     parser.add_argument("--model", type=Path, help="skip training")
     parser.add_argument("--defects", type=int, default=300, help="of each type")
     parser.add_argument("--good", type=int, default=300)
@@ -157,10 +163,11 @@ def main():
         "--naming", action="store_true", help="teach 10 examples of each type, and test those"
     )
     options = parser.parse_args()
+    base = Scene(design=options.part, dust=not options.clean)
     with tempfile.TemporaryDirectory() as scratch:
-        model = options.model or train(options.part, Path(scratch), 10 * options.naming)
+        model = options.model or train(base, Path(scratch), 10 * options.naming)
         inspector = Inspector.load(model)
-    trial = Trial(inspector, options.part, options.seed)
+    trial = Trial(inspector, base, options.seed)
     print(f"\n| rendered {options.part} | share |\n| --- | --- |")
     if options.naming:
         naming(trial, options.defects)

@@ -203,3 +203,15 @@ def test_the_matrix_shows_the_same_parts_under_every_light():
     assert {shot.scene.seed for shot in shots}.isdisjoint(
         s.scene.seed for s in sets.matrix_set(Scene(seed=1))
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_burr_that_stands_out_reaches_its_length_over_a_clean_belt(seed):
+    scene = Scene(seed=seed, size=(1024, 768), flaws=(Flaw("burr", stands_out=True),), dust=False)
+    frame = render(scene)
+    y, x = np.nonzero(frame.mask)
+    beyond = scene.shape.outline.distance(*scene.pose().to_part(x.astype(float), y.astype(float)))
+    assert beyond.min() < 0
+    assert beyond.max() == pytest.approx(10, abs=2.5)
+    plain = render(Scene(seed=seed, size=(1024, 768), dust=False))
+    assert np.abs(frame.pixels[y, x].astype(int) - plain.pixels[y, x]).max() > 15

@@ -19,8 +19,12 @@ FLAWS = tuple(_NOMINAL_UM)
 _SCRATCH_LENGTH_UM = (600, 3000)
 _DULLING = {"scratch": 0.3, "dent": 0.15, "burr": 0.2}
 """The share of light lost in the floor of a flaw of nominal depth, where the metal is torn and occluded."""
+_LIP_TILT = 0.5
+"""A burr that stands out droops by this share of the edge's own tilt."""
+_LIP_ROOT_PX = 4
 _SUPERSAMPLING = 3
 _CANDIDATES = 4000
+_LIP_CANDIDATES = 100_000
 _APART_PX = 40
 
 
@@ -46,10 +50,14 @@ class Flaw:
     """At strength 1. For a burr, its height."""
     length_um: float | None = None
     """Of a scratch."""
+    stands_out: bool = False
+    """For a burr: it is a lip that reaches out from the edge by its length, not a bump on the chamfer."""
 
     def __post_init__(self) -> None:
         if self.type not in FLAWS:
             raise ConfigError(f"There is no flaw called {self.type!r}. Choose from {', '.join(FLAWS)}.")
+        if self.stands_out and self.type != "burr":
+            raise ConfigError(f"Only a burr can stand out from the edge, and this is a {self.type}.")
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,8 @@ class Placed:
     length: float
     depth: float
     dulling: float
+    lip_contrast: float
+    """0 unless it stands out from the edge."""
     x: float = 0
     y: float = 0
 
@@ -84,11 +94,13 @@ def place(
         flaw.type,
         angle_deg=(angle_deg if flaw.angle_deg is None else flaw.angle_deg) % 180,
         size=size_um / UM_PER_PX,
-        length=(length_um if flaw.type == "scratch" else size_um) / UM_PER_PX,
+        length=(length_um if flaw.type == "scratch" else size_um * (1 + flaw.stands_out)) / UM_PER_PX,
         depth=depth_um / UM_PER_PX,
         dulling=min(_DULLING[flaw.type] * depth_um / nominal_depth, 0.8),
+        lip_contrast=min(flaw.strength, 1) * flaw.stands_out,
     )
-    x, y = pose.to_frame(*(rng.uniform(-side / 2, side / 2, _CANDIDATES) for side in size))
+    count = _LIP_CANDIDATES if flaw.stands_out else _CANDIDATES
+    x, y = pose.to_frame(*(rng.uniform(-side / 2, side / 2, count) for side in size))
     x = x if flaw.x is None else np.full_like(x, flaw.x)
     y = y if flaw.y is None else np.full_like(y, flaw.y)
     fits = _fits(placed, shape, pose, x, y) & (x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1])
@@ -98,10 +110,20 @@ def place(
     if not fits.any():
         where = "the outer chamfer" if flaw.type == "burr" else "the flat face"
         raise PlacementError(f"No room on {where} for {flaw}. Choose another place, or fewer flaws.")
-    return replace(placed, x=float(x[fits][0]), y=float(y[fits][0]))
+    placed = replace(placed, x=float(x[fits][0]), y=float(y[fits][0]))
+    return _pointing_outwards(placed, shape, pose) if flaw.stands_out else placed
+
+
+def _pointing_outwards(flaw: Placed, shape: Shape, pose: Pose) -> Placed:
+    here, right, above = shape.outline.distance(
+        *pose.to_part(flaw.x + np.array([0, 1, 0]), flaw.y - np.array([0, 0, 1]))
+    )
+    return replace(flaw, angle_deg=math.degrees(math.atan2(above - here, right - here)))
 
 
 def _fits(flaw: Placed, shape: Shape, pose: Pose, x: Floats, y: Floats) -> Mask:
+    if flaw.lip_contrast:
+        return np.abs(shape.outline.distance(*pose.to_part(x, y))) < 1
     if flaw.type == "burr":
         # The highlight lies between 0.26 (a lamp at 60°) and 0.5 (at 30°).
         roll = replace(shape, holes=()).roll(*pose.to_part(x, y))
@@ -127,7 +149,7 @@ def _depression(flaw: Placed, along: Floats, across: Floats, rng: np.random.Gene
         radial = np.hypot(along / oval, across * oval) / (flaw.size / 2)
         return np.asarray(np.maximum(1 - radial**2, 0) - 0.08 * np.exp(-(((radial - 1.1) / 0.25) ** 2)))
     ragged = 1 + 0.2 * np.sin(along * rng.uniform(0.8, 1.4) + rng.uniform(0, 2 * np.pi))
-    radial = np.hypot(along, across * ragged / rng.uniform(0.5, 0.7)) / (flaw.size / 2)
+    radial = np.hypot(along, across * ragged / rng.uniform(0.5, 0.7)) / (flaw.length / 2)
     return np.asarray(np.maximum(1 - radial**2, 0))
 
 
@@ -151,6 +173,8 @@ def stamp(
     rise_y, rise_x = np.gradient(height, 1 / _SUPERSAMPLING)
 
     flat_x, flat_y, _ = surface.normals(window)
+    if flaw.lip_contrast:
+        flat_x, flat_y = flat_x * _LIP_TILT, flat_y * _LIP_TILT
     nx, ny = (np.asarray(cv2.resize(n, height.shape[::-1]), np.float32) for n in (flat_x, flat_y))
     nz = np.sqrt(np.maximum(1 - nx * nx - ny * ny, 0.04))
     lean_x, lean_y = nx / nz - rise_x, ny / nz - rise_y
@@ -161,7 +185,13 @@ def stamp(
     def reduced(fine: Floats) -> Floats:
         return np.asarray(cv2.resize(fine, flat_x.shape[::-1], interpolation=cv2.INTER_AREA))
 
-    change = reduced(flawed - shade(surface.light, nx, ny))
-    canvas[window] += change * grid.upsample(surface.albedo, window)
-    mask = reduced((profile > 0).astype(np.float32)) > 0.4
+    albedo = grid.upsample(surface.albedo, window)
+    if flaw.lip_contrast:
+        # Its inner half merges into the chamfer.
+        footprint *= np.clip(1 + (dx * cos - dy * sin) / _LIP_ROOT_PX, 0, 1)
+        hidden = canvas[window] * reduced(footprint)
+        canvas[window] += flaw.lip_contrast * (reduced(flawed * footprint) * albedo - hidden)
+    else:
+        canvas[window] += reduced(flawed - shade(surface.light, nx, ny)) * albedo
+    mask = reduced((footprint > 0).astype(np.float32)) > 0.4
     return window, mask, bool(glint(surface.light, flat_x[mask], flat_y[mask]).max(initial=0) > 0.3)

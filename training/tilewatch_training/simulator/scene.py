@@ -39,6 +39,8 @@ class Scene:
     parts: int = 1
     """0 is an empty belt. 2 lie side by side, and are both cut off unless `part_scale` is under 0.5."""
     part_scale: float = 1.0
+    dust: bool = True
+    """On the belt."""
 
     def __post_init__(self) -> None:
         if self.design not in DESIGNS:
@@ -96,7 +98,8 @@ def render(scene: Scene, light: Light = NOMINAL_LIGHT, *, shot: int = 0, defocus
     shape = faults.reshape(scene.shape, scene.fault, scene.scale, scene.rng("fault"))
     surface, stain = _lay_out(scene, shape, light, shot)
     canvas = paint(surface, scene.rng("finish"))
-    scatter_dust(canvas, surface, scene.rng("dust", shot))
+    if scene.dust:
+        scatter_dust(canvas, surface, scene.rng("dust", shot))
 
     mask = np.zeros(canvas.shape, np.uint8)
     truth: list[Truth] = []
