@@ -25,13 +25,13 @@ from tilewatch_training.simulator import Scene, render, sets
 FULL = (4096, 3000)
 SIZES = ((1184, 864), (2048, 1500), FULL, (12960, 9488))
 STAGES = {
-    "tiles": "_look_at_tiles",
-    "whole-part encoder": "encode",
-    "whole-part memory": "restoration_error",
-    "reduced copies": "halve",
-    "background and pose": "locate",
-    "measuring the light": "measure_light",
-    "scores, heatmap and boxes": "_judge",
+    "tiles": ("tile.py", "score"),
+    "whole-part encoder": ("whole.py", "encode"),
+    "whole-part memory": ("memory.py", "errors"),
+    "reduced copies": ("pyramid.py", "halve"),
+    "background and pose": ("locator.py", "locate"),
+    "measuring the light": ("light_measures.py", "measure_light"),
+    "scores, heatmap and boxes": ("inspector.py", "_judge"),
 }
 
 
@@ -116,10 +116,12 @@ def stages(bench, rounds=50):
     with cProfile.Profile() as profile:
         for _ in range(rounds):
             inspector.inspect(frame)
-    ms = {name: 1000 * row[3] / rounds for (_, _, name), row in pstats.Stats(profile).stats.items()}
+    rows = pstats.Stats(profile).stats.items()
+    ms = {(Path(file).name, name): 1000 * row[3] / rounds for (file, _, name), row in rows}
     for stage, function in STAGES.items():
         print(f"{stage}: {ms[function]:.1f} ms of one core")
-    print(f"all: {ms['inspect']:.1f} ms, of which {ms['invoke'] / ms['inspect']:.0%} inside LiteRT")
+    total = ms["inspector.py", "inspect"]
+    print(f"all: {total:.1f} ms, of which {ms['interpreter.py', 'invoke'] / total:.0%} inside LiteRT")
 
 
 def sizes(bench):

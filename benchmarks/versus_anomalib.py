@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from commands import tilewatch
+from tilewatch.dataset.images import read_image
 from tilewatch_training.simulator import Scene, render, sets
 
 PEER = Path(__file__).with_name("peer_stfpm.py")
@@ -29,7 +30,7 @@ FRAMES_PER_TURN = 10
 
 
 def cut_tiles(frame):
-    """The 8×6 tiles, as the RGB that the peer expects. The last row moves up to stay inside the frame."""
+    """The tiles, as the RGB that the peer expects. The last row moves up to stay inside the frame."""
     height, width = frame.shape
     tops, lefts = ([min(at, side - TILE_PX) for at in range(0, side, TILE_PX)] for side in (height, width))
     tiles = np.stack([frame[y : y + TILE_PX, x : x + TILE_PX] for y in tops for x in lefts])
@@ -86,6 +87,7 @@ def main():
     parser.add_argument("--model", type=Path, help="a model trained on that part, as `simulate` renders it")
     parser.add_argument("--peer", type=Path, default=cache / "tilewatch/peer", help="the peer's environment")
     parser.add_argument("--part", default="bracket")
+    parser.add_argument("--frame", type=Path, help="a grey picture for --model, in place of a rendered part")
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--turns", type=int, default=10)
     options = parser.parse_args()
@@ -94,7 +96,7 @@ def main():
 
     from tilewatch import Inspector
 
-    frame = render(Scene(seed=1, design=options.part)).pixels
+    frame = read_image(options.frame) if options.frame else render(Scene(seed=1, design=options.part)).pixels
     with tempfile.TemporaryDirectory() as scratch:
         tiles_file = Path(scratch, "tiles.npy")
         np.save(tiles_file, cut_tiles(frame))
@@ -113,7 +115,8 @@ def main():
     print("{} of {} convolutions run in int8. Settings tried:".format(*about["int8"]))
     for settings, ms in about["tried"].items():
         print(f"  {ms:7.0f} ms  {settings}{' (used)' if settings == about['best'] else ''}")
-    print(f"\n| 4096×3000 frame, {len(cores)} cores | median ms | fastest | slowest |\n{'| --- ' * 4}|")
+    size = f"{frame.shape[1]}×{frame.shape[0]}"
+    print(f"\n| {size} frame, {len(cores)} cores | median ms | fastest | slowest |\n{'| --- ' * 4}|")
     for name, times in (("tilewatch", ours), ("anomalib STFPM ResNet-18, OpenVINO int8", theirs)):
         print(f"| {name} | {statistics.median(times):.1f} | {min(times):.1f} | {max(times):.1f} |")
     print(f"\nRatio of the medians: {statistics.median(theirs) / statistics.median(ours):.1f}")

@@ -13,9 +13,11 @@ from tilewatch.vision.preprocessing import FrameMismatch, conform, enhance
 from tilewatch.vision.pyramid import Pyramid
 from tilewatch_training.learning.augmentation import Augmenter
 from tilewatch_training.learning.coreset import coreset
-from tilewatch_training.learning.placement import learn_placement
+from tilewatch_training.learning.dust import add_dust, collect_dust
+from tilewatch_training.learning.patches import BACKGROUND, PART, PATCH_CELLS, PATCH_PX, Patches
+from tilewatch_training.learning.placement import allowing, learn_placement
 from tilewatch_training.learning.survey import distinct, read_facts, settle_preprocessing, split_frames
-from tilewatch_training.learning.thresholds import reach, set_scales, spread, what_it_proves
+from tilewatch_training.learning.thresholds import MemoryTail, TileTail, reach, spread, what_it_proves
 from tilewatch_training.recipe import Augmentation, Recipe
 from tilewatch_training.samples import Sample
 from tilewatch_training.simulator import Scene, render
@@ -29,23 +31,38 @@ def test_thresholds_from_few_frames_keep_the_false_reject_rate(count):
     assert np.mean(unseen > thresholds) == pytest.approx(0.01, abs=0.002)
 
 
-def test_one_defective_frame_among_the_held_out_does_not_blind_a_look():
+def test_one_defective_frame_among_the_held_out_does_not_blind_the_tile_detector():
     good = np.random.default_rng(0).gumbel(9, 0.4, 12).tolist()
-    clean, dirty = (set_scales({"tile": scores}, {"tile": 0.1}, 0.01) for scores in (good, [*good, 25]))
-    assert clean == dirty
+    assert TileTail(good, [], 0.1).threshold(0.01) == TileTail([*good, 25], [], 0.1).threshold(0.01)
 
 
 def test_a_sample_that_happens_to_huddle_still_leaves_room_for_the_tail():
     rng = np.random.default_rng(0)
     huddled = min(rng.gumbel(9, 0.3, (100, 12)), key=spread).tolist()
-    threshold = set_scales({"tile": huddled}, {"tile": 0.12}, 0.01)["tile"].threshold
-    assert np.mean(rng.gumbel(9, 0.3, 10_000) > threshold) < 0.01
+    assert np.mean(rng.gumbel(9, 0.3, 10_000) > TileTail(huddled, [], 0.48).threshold(0.01)) < 0.01
+
+
+def test_the_frames_that_the_tile_network_learned_steady_its_threshold_and_do_not_lower_it():
+    draws = np.random.default_rng(0).gumbel(10, 1, (40, 40))
+    alone = [TileTail(list(draw[:12]), [], 0.1).threshold(0.01) for draw in draws]
+    helped = [TileTail(list(draw[:12]), list(draw[12:] - 3), 0.1).threshold(0.01) for draw in draws]
+    assert np.std(helped) < 0.85 * np.std(alone)
+    assert np.mean(helped) == pytest.approx(np.mean(alone), abs=0.3)
+
+
+def test_a_memorys_threshold_keeps_its_rate_from_draw_to_draw_and_with_defects_among_the_frames():
+    draws = 0.5 + np.random.default_rng(0).lognormal(0.2, 0.15, (200, 40))
+    rates = [np.mean(draws > MemoryTail(draw).threshold(0.04)) for draw in draws]
+    assert 0.02 < np.mean(rates) < 0.04
+    assert np.quantile(rates, 0.95) < 0.075
+    dirty = MemoryTail([*draws[0][:38], 4, 6])
+    assert dirty.threshold(0.04) == pytest.approx(MemoryTail(draws[0]).threshold(0.04), rel=0.04)
+    assert draws[0].max() < dirty.stray < 4
 
 
 def test_the_user_is_told_what_the_sample_proves():
-    assert "under 22.1%" in what_it_proves(12, 0, 0.01)
-    assert "299 further" in what_it_proves(12, 0, 0.01)
-    assert "extrapolated" not in what_it_proves(400, 0, 0.01)
+    assert "38 of the 40" in what_it_proves(40, 2, 0.01)
+    assert "299 further" in what_it_proves(40, 2, 0.01)
 
 
 def test_a_part_stays_on_one_side_and_relabelled_frames_never_set_the_threshold():
@@ -91,6 +108,46 @@ def test_the_belt_is_learned_in_either_polarity(design, bright):
     assert backdrop.part_is_bright is bright
     assert scored[20:-20, 20:-20].all()
     assert not scored[0].any()
+
+
+def dark_disc(y, shadow):
+    frame = np.full((512, 512), 210, np.float32)
+    shade = cv2.GaussianBlur(
+        cv2.circle(np.zeros_like(frame), (256, y + 50), 110, shadow, cv2.FILLED), (0, 0), 30
+    )
+    return Pyramid(cv2.circle(frame - shade, (256, y), 110, 40, cv2.FILLED).astype(np.uint8))
+
+
+def test_a_shadow_that_reaches_the_frames_edge_is_no_cut_off_part():
+    locator = Locator(*learn_placement([dark_disc(240, 115).cells] * 8), ())
+    shadow_only, cut = (locator.locate(dark_disc(y, 115)) for y in (385, 415))
+    assert shadow_only.silhouette.filled[-1].any()
+    assert locator.cut_off(shadow_only) == 0 < locator.cut_off(cut)
+
+
+def test_a_relabelled_part_widens_the_outline():
+    notched = dark_disc(240, 0).level(0).copy()
+    notched[215:265, 320:] = 210
+    backdrop, outline = learn_placement([dark_disc(240, 0).cells] * 8)
+    before, after = (
+        np.count_nonzero(Locator(backdrop, taught, ()).locate(Pyramid(notched)).deviation)
+        for taught in (outline, allowing(backdrop, outline, [Pyramid(notched)]))
+    )
+    assert after < 8 < 20 < before
+
+
+def test_only_dust_that_good_frames_show_is_laid_against_the_edge():
+    guides = np.full((4, PATCH_CELLS, PATCH_CELLS), BACKGROUND, np.uint8)
+    guides[:, :, :8] = PART
+    pixels = np.full((4, PATCH_PX, PATCH_PX), 40, np.uint8)
+    pixels[:, :, :64] = 150
+    rng = np.random.default_rng(0)
+    assert collect_dust(Patches(pixels, guides), rng) == []
+    pixels[:, 80:85, 120:125] = 120
+    specks, crop = collect_dust(Patches(pixels, guides), rng), pixels[0, :70].astype(np.float32)
+    add_dust(crop, (crop < 100).view(np.uint8), specks, np.random.default_rng(1))
+    assert (crop[:, :64] == 150).all()
+    assert crop[:, 64:].max() == pytest.approx(120, abs=3)
 
 
 def test_material_that_fills_the_frame_has_no_belt():

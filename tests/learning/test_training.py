@@ -1,5 +1,7 @@
 """Whole trainings, on small rendered frames."""
 
+import fcntl
+import os
 import shutil
 import subprocess
 import sys
@@ -14,7 +16,7 @@ from tilewatch import Inspector
 from tilewatch.dataset.images import read_image, write_image
 from tilewatch.records import Reason, Verdict
 from tilewatch_training.datasets import training_samples
-from tilewatch_training.learning import backbone, preparation
+from tilewatch_training.learning import preparation, pretrained
 from tilewatch_training.pipeline import train_model
 from tilewatch_training.recipe import Recipe
 from tilewatch_training.simulator import FLAWS, Flaw, Scene, render
@@ -36,10 +38,13 @@ def test_a_messy_folder_of_colour_material_trains_the_same_twice(tmp_path, monke
         write_image(data / f"{seed}.PNG", cloth(seed))
     (data / "cut.png").write_bytes((data / "0.PNG").read_bytes()[:5000])
     (tmp_path / "recipe.yaml").write_text(
-        "steps: 300\nloss: fcdd\naugmentation: {policy: texture}\n"
+        "steps: 300\nview: small\nloss: fcdd\naugmentation: {policy: texture}\n"
         "ignore: [{x: 0, y: 0, width: 100, height: 72}]"
     )
-    shutil.copy(hf_hub_download(backbone.REPOSITORY, backbone.FILE_NAME), tmp_path)
+    for number, network in enumerate((pretrained.DINO, pretrained.RESNET)):
+        (tmp_path / f"{number}.safetensors").symlink_to(
+            hf_hub_download(network.repository, pretrained.FILE_NAME)
+        )
     options = "--config", tmp_path / "recipe.yaml", "--cache", tmp_path / "cache", "--weights", tmp_path
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "empty"))
@@ -63,9 +68,24 @@ def test_prepared_data_is_reused_until_a_frame_changes(small_set, tmp_path, monk
     hashes = list("abcdefghij")
     first = preparation.prepare(samples, hashes, Recipe(), tmp_path)
     monkeypatch.setattr(preparation, "read_facts", lambda _: pytest.fail("decoded again"))
-    assert np.array_equal(preparation.prepare(samples, hashes, Recipe(steps=99), tmp_path).views, first.views)
+    again = preparation.prepare(samples, hashes, Recipe(steps=99), tmp_path)
+    assert np.array_equal(again.patches.pixels, first.patches.pixels)
     with pytest.raises(pytest.fail.Exception):
         preparation.prepare(samples, [*hashes[:-1], "z"], Recipe(), tmp_path)
+
+
+def test_eviction_waits_for_a_training_that_is_still_preparing(small_set, tmp_path):
+    samples, draft = training_samples(small_set)[:8], tmp_path / "prepared-draft-of-another"
+    for folder in (draft, *(tmp_path / f"prepared-{n}" for n in range(3))):
+        folder.mkdir()
+    os.utime(draft, (0, 0))
+    with (tmp_path / "prepared.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        preparation.prepare(samples, list("abcdefgh"), Recipe(), tmp_path)
+        assert draft.exists()
+    preparation.prepare(samples, list("abcdefgh"), Recipe(), tmp_path)
+    assert not draft.exists()
+    assert len(list(tmp_path.glob("prepared-*"))) == 3
 
 
 def test_training_stops_early_with_the_cause(small_set, tmp_path, monkeypatch):
@@ -121,8 +141,10 @@ def test_defects_are_named_from_examples_and_mislabelled_frames_are_pointed_out(
     )
     assert "stained.png" in doubted
     assert "flawless.png" in passing
+    assert trained.spec.training.passing_defects == ("flawless.png",)
     right = 0
     with Inspector.load(tmp_path / "m.tw") as inspector:
+        assert inspector.inspect_file(tmp_path / "set/train/good/stained.png").verdict is Verdict.REJECT
         for number in range(100, 130):
             result = inspector.inspect(
                 render(Scene(seed=number, size=SIZE, flaws=(Flaw(FLAWS[number % 3]),))).pixels

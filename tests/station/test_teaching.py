@@ -37,7 +37,7 @@ def test_a_harmless_mark_passes_after_retraining_and_scratches_do_not(
     tilewatch("export", station.state_dir, tmp_path / "labelled")
     (tmp_path / "recipe.yaml").write_text("steps: 1500")
     options = "--config", tmp_path / "recipe.yaml", "--cache", tmp_path / "cache"
-    assert "Learned from 33 good" in tilewatch(
+    assert "Learned from 45 good" in tilewatch(
         "train", small_set, tmp_path / "labelled", "--out", model, *options
     )
     before = plant.status(state="ready")["model"]

@@ -94,7 +94,7 @@ def manifest_with(**changes):
     ("name", "change", "cause"),
     [
         ("tile.tflite", lambda content: content[:-1] + b"x", "checksum of tile.tflite"),
-        ("manifest.json", manifest_with(format_version=2, novelty=1), "Upgrade tilewatch"),
+        ("manifest.json", manifest_with(format_version=3, novelty=1), "Upgrade tilewatch"),
         ("manifest.json", manifest_with(view=None), "`view`"),
         ("manifest.json", manifest_with(checksums={}), "it lacks"),
         ("manifest.json", lambda _: "[", "damaged"),
@@ -120,23 +120,33 @@ def test_no_damaged_byte_goes_unnoticed(small_model, tmp_path):
             assert "bad.tw" in str(error)
 
 
-def test_a_runtime_that_computes_wrongly_fails_the_self_test(small_model, monkeypatch):
+@pytest.mark.parametrize("kind", [np.int8, np.float32])
+def test_a_runtime_that_computes_wrongly_fails_the_self_test(small_model, monkeypatch, kind):
     right = model_file.Graph.__call__
-    monkeypatch.setattr(model_file.Graph, "__call__", lambda graph, values: right(graph, values) ^ 8)
+
+    def wrong(graph, values):
+        answer = right(graph, values)
+        return answer if answer.dtype != kind else answer ^ 8 if kind is np.int8 else answer * 0.5
+
+    monkeypatch.setattr(model_file.Graph, "__call__", wrong)
     with pytest.raises(ModelError, match="self-test"):
         Inspector.load(small_model)
 
 
-def test_the_graphs_are_int8_throughout_and_xnnpack_takes_those_of_every_frame(small_model):
+def test_every_layer_has_int8_weights_and_the_tile_graph_is_all_int8_in_xnnpack(small_model):
     from ai_edge_litert.interpreter import Interpreter
 
     for name, graph in read_model(small_model).graphs.items():
         interpreter = Interpreter(model_content=graph.content, num_threads=1)
-        assert {t["dtype"] for t in interpreter.get_tensor_details()} <= {np.int8, np.int32}
-        interpreter.allocate_tensors()
-        if name in ("tile", "encoder", "memory"):
-            ops = interpreter._get_ops_details()
-            (delegate,) = (op for op in ops if op["op_name"] == "DELEGATE")
+        types = {tensor["index"]: tensor["dtype"] for tensor in interpreter.get_tensor_details()}
+        layers = [
+            op for op in interpreter._get_ops_details() if op["op_name"] in ("CONV_2D", "FULLY_CONNECTED")
+        ]
+        assert {types[layer["inputs"][1]] for layer in layers} == {np.int8}
+        if name == "tile":
+            assert set(types.values()) <= {np.int8, np.int32}
+            interpreter.allocate_tensors()
+            (delegate,) = (op for op in interpreter._get_ops_details() if op["op_name"] == "DELEGATE")
             assert graph.input.index in delegate["inputs"]
             assert list(delegate["outputs"]) == [graph.output.index]
 

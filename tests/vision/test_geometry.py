@@ -78,7 +78,7 @@ def test_a_broad_box_never_swallows_a_sharp_one():
     tile[10, 10] = tile[34, 34] = 2
     whole[4:17, 4:17], whole[30:60, 30:60] = 5, 3
     found = [
-        (d.look, d.x, d.width, d.score) for d in find_defects({"whole": whole, "tile": tile}, (512, 512))
+        (d.look, d.x, d.width, d.score) for d in find_defects({"tile": tile, "whole": whole}, (512, 512))
     ]
     assert found == [("tile", 80, 8, 5), ("whole", 240, 240, 3), ("tile", 272, 8, 2)]
 

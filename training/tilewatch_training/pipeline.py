@@ -1,39 +1,39 @@
 """From samples to a model file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
+from threadpoolctl import threadpool_limits
 
-from tilewatch.cli.terminal import progress_bar
+from tilewatch.records import Verdict
 from tilewatch.support.files import write_atomically
+from tilewatch.vision.detectors.spot import FRAME_PX_PER_PX
+from tilewatch.vision.inspector import Inspector
 from tilewatch.vision.model_file import Model, pack_model, unpack_model
-from tilewatch.vision.spec import ModelSpec, TrainingRecord
+from tilewatch.vision.spec import ModelSpec
 from tilewatch_training.learning import examples
-from tilewatch_training.learning.augmentation import Augmenter
-from tilewatch_training.learning.backbone import load_weights
-from tilewatch_training.learning.batches import Batches
-from tilewatch_training.learning.calibration import calibrated, review
+from tilewatch_training.learning.assembly import bare_model, with_members, with_record
+from tilewatch_training.learning.calibration import Calibration
 from tilewatch_training.learning.defect_types import with_defect_types
-from tilewatch_training.learning.patches import Patches
-from tilewatch_training.learning.preparation import Prepared, default_cache, prepare
-from tilewatch_training.learning.quantise import Exported
-from tilewatch_training.learning.survey import distinct, lit_all_round, some_of
-from tilewatch_training.learning.tile_training import TileTrainer
-from tilewatch_training.learning.whole_training import WholeLook, fit_defect_head, fit_whole_look
+from tilewatch_training.learning.preparation import default_cache, prepare
+from tilewatch_training.learning.pretrained import DINO, RESNET, load_weights
+from tilewatch_training.learning.spot_training import SpotTrainer
+from tilewatch_training.learning.survey import distinct, in_parallel, some_of
+from tilewatch_training.learning.suspects import Suspects, listed
+from tilewatch_training.learning.tile_schedule import TileSchedule
+from tilewatch_training.learning.whole_training import train_whole
 from tilewatch_training.recipe import Recipe
 from tilewatch_training.samples import Sample
 
-_MINING_AT = (0.35, 0.65)
-"""The shares of the training after which the model so far looks for hard examples."""
-_MINED_FRAMES = 150
-_REVIEWED_FRAMES = 500
-_DULL_TILES = (
-    "Good frames vary so much in fine detail that this model will miss most defects of a few pixels. "
-    "Remove dirty parts from the training frames, add more frames, or train for more `steps`."
+_SPREAD_FRAMES = 60
+_ROUGH = (
+    "This part's surface varies so much in fine detail that faint marks of a few pixels will be missed. "
+    "Clean parts, softer light or real examples of such marks help."
 )
+_PASSING = "These known defects would PASS with this model. Do not use it until you know why:"
 
 
 @dataclass(frozen=True)
@@ -46,90 +46,108 @@ class Trained:
 
 def train_model(samples: Sequence[Sample], out: Path, recipe: Recipe, cache: Path | None = None) -> Trained:
     """Learn from the good samples, and from the defective ones among them, and write the model."""
-    samples, hashes = distinct(samples)
-    weights = load_weights(recipe.weights)
-    prepared = prepare(samples, hashes, recipe, cache or default_cache())
-    split, settled = prepared.split, prepared.settled
-    look = fit_whole_look(prepared, weights, Augmenter(recipe.augmentation), recipe.seed)
-    model = _frame_of(prepared, out.stem).with_spec(view=look.view)
-    model = _with_graphs(model, {"encoder": look.encoder, "memory": look.memory})
-    model.arrays["whole/usual_error"] = np.array(look.usual_error)
-    model, painted_score = _with_tile_look(model, prepared, look, recipe)
-    model, failed, proof = calibrated(model, split.held_out, recipe.false_reject_rate)
-    model = with_defect_types(model, split.defective, recipe.seed)
-    warnings = [f"{samples[n].path} was left out. {cause}" for n, cause in settled.unusable.items()]
-    reviewed = failed + _with_relabelled(split.fit, _REVIEWED_FRAMES, recipe.seed)
-    warnings += review(model, reviewed, split.defective, look.oddness)
-    if model.spec.scales["tile"].threshold > painted_score:
-        warnings.append(_DULL_TILES)
-    model = _with_record(
-        model,
-        tilewatch_version=version("tilewatch"),
-        recipe=recipe.model_dump(mode="json", exclude={"weights"}),
-        frames={name: len(side) for name, side in split._asdict().items()},
-        conditions=tuple(c for c in dict.fromkeys(tuple(s.condition) for s in split.fit) if c != (None,) * 3),
-        notes=(proof,),
-        file_hashes=tuple(filter(None, hashes)),
-    )
+    # The linear algebra here is in small pieces, and its idle threads would spin on cores that others need.
+    with threadpool_limits(1):
+        training = _Training(*distinct(samples), recipe, cache or default_cache())
+        model = training.run(out.stem)
     content = pack_model(model)
     spec = unpack_model(content, out).spec
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, content)
-    return Trained(spec, warnings, list(settled.unreadable.values()))
+    return Trained(spec, training.warnings, list(training.prepared.settled.unreadable.values()))
 
 
-def _frame_of(prepared: Prepared, name: str) -> Model:
-    """A model with everything that preparation settled, and no graphs yet."""
-    found, outline = prepared.settled, prepared.outline
-    spec = ModelSpec(
-        name=name,
-        preprocessing=found.preprocessing,
-        backdrop=found.backdrop,
-        view=found.view,
-        lights=found.lights,
-    )
-    return Model(spec, {}, {f"outline/{k}": v for k, v in outline._asdict().items()} if outline else {})
+class _Training:
+    def __init__(self, samples: list[Sample], hashes: list[str], recipe: Recipe, cache: Path) -> None:
+        self._samples, self._hashes, self._recipe, self._cache = samples, hashes, recipe, cache
+        self._dino, self._resnet = (load_weights(network, recipe.weights) for network in (DINO, RESNET))
+        self._suspects = Suspects(recipe.keep_suspects)
+        self.prepared = prepare(samples, hashes, recipe, cache)
+        self._whole = train_whole(self.prepared, self._dino, recipe)
+        self.warnings: list[str] = []
+
+    def run(self, name: str) -> Model:
+        oddly_lit = {self._samples[n]: cause for n, cause in self.prepared.settled.oddly_lit.items()}
+        self._sift(dict.fromkeys(self._whole.odd_frames(), "unlike every other frame") | oddly_lit)
+        tiles = self._start_tiles(name)
+        if self._sift(dict.fromkeys(tiles.marked_frames(), "a small mark unlike any on the others")):
+            tiles = self._start_tiles(name)
+        split, seed = self.prepared.split, self._recipe.seed
+        real_defects = []
+        if split.defective:
+            # Finding a defect that has no mask takes the detectors on one scale.
+            scaled = _finished(tiles.model, self._calibration(tiles.model))
+            real_defects = examples.real_patches(scaled, split.defective, seed)
+        tiles.finish(real_defects)
+        calibration = self._calibration(tiles.model)
+        is_rough = tiles.trainer.probe_score() < calibration.thresholds["tile"]
+        if is_rough and self._whole.view.frame_px_per_px > FRAME_PX_PER_PX:
+            calibration.add(SpotTrainer(tiles.model, split.good, self._resnet, seed))
+        if split.defective:
+            examples.teach(_finished(tiles.model, calibration), split.defective, calibration.memories)
+            calibration.set_memories()
+        model = _finished(tiles.model, calibration)
+        calibration.lower_for(model, split.defective)
+        model = with_defect_types(model.with_spec(scales=calibration.scales), split.defective, seed)
+        return self._reviewed(model, (calibration.proof, _ROUGH) if is_rough else (calibration.proof,))
+
+    def _sift(self, suspects: dict[Sample, str]) -> bool:
+        """Start again if there are any. They had a say in the outline and the patches too."""
+        if suspects:
+            self._samples, self._hashes = self._suspects.sift(suspects, self._samples, self._hashes)
+            self.prepared = prepare(self._samples, self._hashes, self._recipe, self._cache)
+            same_view = self._recipe.model_copy(update={"view": self._whole.size})
+            self._whole = train_whole(self.prepared, self._dino, same_view)
+        return bool(suspects)
+
+    def _start_tiles(self, name: str) -> TileSchedule:
+        model = bare_model(self.prepared, self._whole.view, name)
+        return TileSchedule(model, self.prepared, self._whole.size, self._recipe)
+
+    def _calibration(self, model: Model) -> Calibration:
+        split, recipe = self.prepared.split, self._recipe
+        learned = some_of(
+            [sample for sample in split.fit if not sample.relabelled], _SPREAD_FRAMES, recipe.seed
+        )
+        return Calibration(model, split.held_out, learned, self._whole, recipe.false_reject_rate)
+
+    def _reviewed(self, model: Model, notes: tuple[str, ...]) -> Model:
+        """The model with the record of its training. This also sets the warnings."""
+        split = self.prepared.split
+        unusable = self.prepared.settled.unusable
+        self.warnings = [f"{self._samples[n].path} was left out. {cause}" for n, cause in unusable.items()]
+        if self._suspects.causes:
+            self.warnings.append(self._suspects.warning)
+        if passing := _passing(model, split.defective):
+            self.warnings.append(listed(_PASSING, passing))
+        conditions = dict.fromkeys(tuple(sample.condition) for sample in split.fit)
+        return with_record(
+            model,
+            tilewatch_version=version("tilewatch"),
+            recipe=self._recipe.model_dump(mode="json", exclude={"weights"}),
+            frames={side: len(samples) for side, samples in split._asdict().items()},
+            conditions=tuple(condition for condition in conditions if condition != (None,) * 3),
+            notes=notes,
+            passing_defects=tuple(sample.path.name for sample in passing),
+            file_hashes=tuple(filter(None, self._hashes)),
+        )
 
 
-def _with_record(model: Model, **changes: object) -> Model:
-    return model.with_spec(training=TrainingRecord.model_validate(dict(model.spec.training) | changes))
+def _finished(model: Model, calibration: Calibration) -> Model:
+    """The model with the memories and the scales as they now are."""
+    for memory in calibration.memories:
+        model = with_members(model, *memory.export())
+    return model.with_spec(scales=calibration.scales)
 
 
-def _with_graphs(model: Model, exported: dict[str, Exported]) -> Model:
-    model = replace(model, graphs=model.graphs | {name: e.graph for name, e in exported.items()})
-    agreement = model.spec.training.int8_agreement | {name: e.agreement for name, e in exported.items()}
-    return _with_record(model, int8_agreement=agreement)
-
-
-def _with_relabelled(fit: list[Sample], count: int, seed: int) -> list[Sample]:
-    return some_of([s for s in fit if not s.relabelled], count, seed) + [s for s in fit if s.relabelled]
-
-
-def _with_tile_look(model: Model, prepared: Prepared, look: WholeLook, recipe: Recipe) -> tuple[Model, float]:
-    """The model, and the raw score that its tile look gives to the plainer painted defects."""
-    split = prepared.split
-    batches = Batches(prepared.patches, Augmenter(recipe.augmentation, lit_all_round(split.fit)), recipe.seed)
-    trainer = TileTrainer(batches, model.spec.preprocessing.channels, recipe)
-    model.arrays["tile/channel_weights"] = trainer.channel_weights()
-    hard: list[Patches] = []
-    for number, share in enumerate((*_MINING_AT, 1.0)):
-        last_step = round(share * recipe.steps)
-        with progress_bar(
-            f"Training, part {number + 1} of {len(_MINING_AT) + 1}", last_step - trainer.step
-        ) as advance:
-            trainer.train_until(last_step, advance)
-        model = _with_graphs(model, {"tile": trainer.export_scorer()})
-        if share < 1:
-            hard += examples.hard_patches(
-                model, _with_relabelled(split.fit, _MINED_FRAMES, recipe.seed + number)
-            )
-            batches.hard = Patches.joined(hard)
-        if number == 0 and split.defective:
-            # Finding an unmasked defect takes both looks on one scale.
-            scaled, _, _ = calibrated(model, split.held_out, recipe.false_reject_rate)
-            patches, codes = examples.real_defects(scaled, split.defective, recipe.seed)
-            batches.real = Patches.joined(patches)
-            if any(map(len, codes)):
-                model.arrays["whole/defect_head"] = fit_defect_head(look, np.concatenate(codes))
-    model = _with_record(_with_graphs(model, trainer.export_autoencoder()), losses=trainer.loss_curves())
-    return model, trainer.painted_score()
+def _passing(model: Model, defective: Sequence[Sample]) -> dict[Sample, str]:
+    """The known defects that the finished model passes, judged by the line's own code."""
+    with closing(Inspector(model)) as inspector:
+        results = in_parallel(
+            "Judging the known defects", lambda s: inspector.inspect_file(s.path), defective
+        )
+        return {
+            sample: f"score {result.score:.2f}"
+            for sample, result in zip(defective, results, strict=True)
+            if result.verdict is Verdict.OK
+        }

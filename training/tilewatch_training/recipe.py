@@ -32,10 +32,11 @@ class Augmentation(Settings):
 
 class Recipe(Settings):
     seed: int = Field(default=0, ge=0, lt=2**31)
-    steps: int = Field(default=6000, ge=50, le=1_000_000)
+    steps: int | None = Field(default=None, ge=50, le=1_000_000)
     loss: Annotated[Literal["logistic", "fcdd"], ANY_CASE] = "logistic"
-    false_reject_rate: float = Field(default=0.01, ge=1e-6, le=0.2)
+    false_reject_rate: float = Field(default=0.04, ge=1e-6, le=0.2)
     background: Annotated[Literal["auto", "belt", "none"], ANY_CASE] = "auto"
+    view: Annotated[Literal["auto", "small", "large"], ANY_CASE] = "auto"
     ignore: tuple[Region, ...] = Field(default=(), max_length=100)
     enhance: Steps = ()
     augmentation: Augmentation = Augmentation()
@@ -43,6 +44,7 @@ class Recipe(Settings):
     um_per_px: float | None = Field(default=None, gt=0)
     bit_depth: int | None = Field(default=None, ge=8, le=16)
     learn_defects: bool = False
+    keep_suspects: bool = False
     weights: RelativePath | None = None
 
     @model_validator(mode="after")

@@ -15,6 +15,7 @@ _CHANGES = {
     "level": ("The light is {}", "Check the lamp, the aperture and the exposure time."),
     "saturation": ("More of the part is saturated", "Lower the lamp's level or the exposure time."),
     "direction": ("The light's direction has changed", "Check the lamp mount."),
+    "colour": ("The light's colour has changed", "Check the lamp and the camera's white balance."),
     "focus": ("The picture is less sharp", "Check the focus ring, the lens and the working distance."),
 }
 

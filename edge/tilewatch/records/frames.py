@@ -12,7 +12,7 @@ from tilewatch.records.verdicts import Reason, Verdict
 
 @dataclass(frozen=True)
 class Defect:
-    """A box in frame pixels. `look` names the check that found it: tile, whole or outline."""
+    """A box in frame pixels. `look` names the detector that found it: tile, spot, whole or outline."""
 
     x: int
     y: int

@@ -6,8 +6,8 @@ import re
 from tilewatch.errors import OutOfMemory, TilewatchError
 
 _WORDS = re.compile(
-    # OpenCV, C++ and LiteRT; Python, for a thread's stack; and the loader, for a library.
-    r"insufficient memory|bad_alloc|failed to allocate|cannot allocate memory|out of memory"
+    # OpenCV, C++, LiteRT and TensorFlow; Python, for a thread's stack; and the loader, for a library.
+    r"insufficient memory|bad_alloc|failed to allocate|cannot allocate memory|out of memory|OOM when"
     r"|can't start new thread|failed to map segment",
     re.IGNORECASE,
 )

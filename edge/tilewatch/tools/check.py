@@ -110,7 +110,13 @@ class Checks:
     def _model(self, product: str) -> str:
         inspector = Inspector.load(self._settings.catalogue[product].model, self._settings.threads)
         self._inspectors[product] = inspector
-        return f"{inspector.model.name} ({inspector.model.hash[:12]}) passes its self-test."
+        loaded = f"{inspector.model.name} ({inspector.model.hash[:12]}) passes its self-test."
+        if passing := inspector.spec.training.passing_defects:
+            raise _Caveat(
+                f"{loaded} It gives `ok` to {len(passing)} of the defects that it was taught, such as "
+                f"{passing[0]!r}. Check their labels, or light them so that they show, and train again."
+            )
+        return loaded
 
     def _camera(self, product: str) -> str:
         if self._is_running:

@@ -1,4 +1,4 @@
-"""Separates the part from the belt, on a copy of the frame with one pixel per cell."""
+"""Separates the part from the background, on a copy of the frame with one pixel per cell."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,8 @@ from tilewatch.records import Mask, Pixels
 from tilewatch.vision.spec import Backdrop
 
 _SQUARE_3 = np.ones((3, 3), np.uint8)
+_SHADOW_DARKNESS, _SHADOW_STEP = 0.9, 0.25
+"""As shares of the part's contrast with the background. The step is over two cells."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class Silhouette:
     """The largest object in view. Masks hold 0 and 255; areas and lengths are in cells."""
 
     material: Mask
-    """Where the part hides the belt: bores are open."""
+    """Where the part hides the background: bores are open."""
     filled: Mask
     """Everything inside the outer edge, so that bores and dark pits are included."""
     centre_xy: tuple[float, float]
@@ -41,7 +43,8 @@ def otsu_levels(grey: Pixels) -> tuple[float, float]:
 
 
 def border_of(image: Pixels) -> Pixels:
-    return np.concatenate([image[0], image[-1], image[1:-1, 0], image[1:-1, -1]])
+    """The outermost values, in one round."""
+    return np.concatenate([image[0], image[1:-1, -1], image[-1, ::-1], image[-2:0:-1, 0]])
 
 
 def largest_object(mask: Mask) -> tuple[Mask, dict[str, float], float]:
@@ -56,11 +59,25 @@ def largest_object(mask: Mask) -> tuple[Mask, dict[str, float], float]:
     return filled, cv2.moments(contours[first]), float(areas[second])
 
 
+def _border_contact(cells: Pixels, filled: Mask, background: float, part: float) -> int:
+    """How many cells of the frame's edge the part touches. Its shadow does not count.
+
+    A shadow joins the silhouette of a dark part. It is lighter than the part, and it has no sharp edge.
+    """
+    touching = border_of(filled) > 0
+    if part < background and touching.any():
+        darkness = (background - border_of(cells).astype(np.float32)) / (background - part)
+        steps = np.abs(np.roll(darkness, 1) - np.roll(darkness, -1))
+        if darkness[touching].max() < _SHADOW_DARKNESS and steps[touching].max() < _SHADOW_STEP:
+            return 0
+    return int(touching.sum())
+
+
 def find_silhouette(cells: Pixels, backdrop: Backdrop) -> Silhouette:
     dark, bright = otsu_levels(cells)
-    belt, part = (dark, bright) if backdrop.part_is_bright else (bright, dark)
+    background, part = (dark, bright) if backdrop.part_is_bright else (bright, dark)
     side = cv2.THRESH_BINARY if backdrop.part_is_bright else cv2.THRESH_BINARY_INV
-    _, mask = cv2.threshold(cells, belt + backdrop.cut * (part - belt), 255, side)
+    _, mask = cv2.threshold(cells, background + backdrop.cut * (part - background), 255, side)
     # Opening drops dust, also where it touches the part. The scoring margin covers burrs that it drops.
     mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, _SQUARE_3)
     filled, moments, next_area = largest_object(mask)
@@ -71,7 +88,7 @@ def find_silhouette(cells: Pixels, backdrop: Backdrop) -> Silhouette:
         centre_xy=(moments["m10"] / area, moments["m01"] / area) if area else (0.0, 0.0),
         area=area,
         next_area=next_area,
-        border_contact=int(np.count_nonzero(border_of(filled))),
-        belt_level=belt,
+        border_contact=_border_contact(cells, filled, background, part),
+        belt_level=background,
         contrast=bright - dark,
     )

@@ -1,4 +1,4 @@
-"""Runs one int8 TFLite graph. The only module that imports LiteRT."""
+"""Runs one quantised TFLite graph. The only module that imports LiteRT."""
 
 import threading
 from dataclasses import dataclass
@@ -22,16 +22,23 @@ class Port:
     shape: tuple[int, ...]
     scale: float
     zero_point: int
+    is_float: bool
+    """As at the ends of a graph with int8 weights that finds its ranges as it runs."""
 
     @classmethod
     def of(cls, details: dict[str, Any]) -> "Port":
         shape = tuple(int(side) for side in details["shape"])
-        return cls(details["index"], shape, *details["quantization"])
+        scale, zero_point = details["quantization"]
+        return cls(details["index"], shape, scale or 1.0, zero_point, details["dtype"] == np.float32)
 
     def to_float(self, values: Array) -> Floats:
+        if self.is_float:
+            return values
         return (values.astype(np.float32) - np.float32(self.zero_point)) * np.float32(self.scale)
 
     def from_float(self, values: Floats) -> Array:
+        if self.is_float:
+            return values.astype(np.float32)
         return np.asarray(np.clip(np.rint(values / self.scale) + self.zero_point, -128, 127), np.int8)
 
 
@@ -55,18 +62,20 @@ class Graph:
 
     def warm_up(self) -> None:
         """Make this thread's interpreter now, so that its first frame is as quick as the rest."""
-        self(np.zeros(self.input.shape, np.int8))
+        self(self.input.from_float(np.zeros(self.input.shape)))
 
     def __call__(self, values: Array) -> Array:
-        """Camera bytes or int8 steps in, in any shape of the right size. Steps out, with no batch axis."""
+        """Takes camera bytes or the input's type, in any shape of its size. A batch of one is unpacked."""
         interpreter = self._interpreter()
-        # Flipping the top bit takes 128 off a byte. As a step in the graph, that costs a third of a tile.
-        flip = np.uint8(128 if values.dtype == np.uint8 else 0)
         tensor = interpreter.tensor(self.input.index)
-        np.bitwise_xor(values.view(np.uint8), flip, out=tensor().view(np.uint8).reshape(values.shape))
+        if values.dtype == np.uint8:
+            # Flipping the top bit takes 128 off a byte. As a step in the graph, that costs a third of a tile.
+            np.bitwise_xor(values, 128, out=tensor().view(np.uint8).reshape(values.shape))
+        else:
+            np.copyto(tensor().reshape(values.shape), values, casting="no")
         interpreter.invoke()
-        output: Array = interpreter.get_tensor(self.output.index)[0]
-        return output
+        output: Array = interpreter.get_tensor(self.output.index)
+        return output[0] if len(output) == 1 else output
 
     def floats(self, values: Array) -> Floats:
         return self.output.to_float(self(values))

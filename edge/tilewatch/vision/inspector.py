@@ -14,14 +14,14 @@ import numpy as np
 from tilewatch.dataset.images import read_image
 from tilewatch.errors import ImageError
 from tilewatch.records import FrameResult, ModelId, Pixels, Reason, Verdict
+from tilewatch.vision.detectors import detectors_of
 from tilewatch.vision.embedding import Embedder
+from tilewatch.vision.examiner import Examiner, Findings
 from tilewatch.vision.lighting import LightingGuard
 from tilewatch.vision.locator import Doubt
-from tilewatch.vision.looks import Findings, Looks
 from tilewatch.vision.model_file import Model, damaged, read_model_bytes, unpack_model
 from tilewatch.vision.preprocessing import FrameMismatch, conform, enhance
 from tilewatch.vision.scoring import find_defects, score_map, to_score, with_millimetres
-from tilewatch.vision.spec import Look
 from tilewatch.vision.tiling import RIM_PX, crop_around
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,9 @@ class Inspector:
         self.embedder = Embedder(model)
         self._reconstructor = model.graphs["reconstruction"]
         self._guard = LightingGuard(model.spec.lights)
-        self._looks = Looks(model, threads)
+        self._detectors = detectors_of(model)
+        self._scales = {detector.name: model.spec.scales[detector.name] for detector in self._detectors}
+        self._examiner = Examiner(model, self._detectors, threads)
 
     @classmethod
     def load(cls, path: str | PathLike[str], threads: int | None = None) -> Self:
@@ -57,7 +59,7 @@ class Inspector:
             raise damaged(path, f"it lacks {error}") from None
 
     def close(self) -> None:
-        self._looks.close()
+        self._examiner.close()
 
     def __enter__(self) -> Self:
         return self
@@ -77,7 +79,7 @@ class Inspector:
         """Judge a grey or RGB image of uint8 or uint16. Never raises: every failure is `undecided`."""
         start = time.perf_counter()
         try:
-            found = self._looks.examine(self.conform(image))
+            found = self._examiner.examine(self.conform(image))
             result = FrameResult.undecided(*found) if isinstance(found, Doubt) else self._judge(found)
         except FrameMismatch as error:
             result = FrameResult.undecided(Reason.FRAME_MISMATCH, str(error))
@@ -102,26 +104,29 @@ class Inspector:
         return inner, np.clip(restored, 0, 255).astype(np.uint8)
 
     def _judge(self, found: Findings) -> FrameResult:
-        scales = self.spec.scales
-        lighting, doubt = self._guard.check(found.light)
-        # The other looks compare with the part under the taught lamps. Under another they see only the lamp.
-        looks: list[Look] = ["tile"] if doubt and lighting["direction"] > 1 else list(found.evidence)
-        scores = {look: to_score(found.evidence[look].peak, scales[look]) for look in looks}
+        subject, scales = found.subject, self._scales
+        scores = {name: to_score(subject.evidence[name].peak, scale) for name, scale in scales.items()}
         if not np.isfinite(list(scores.values())).all():
             raise ValueError("a score is not a number")
-        score = max(scores.values())
-        # A calm outline says nothing about where a defect might be.
-        shown = [look for look in scores if look != "outline" or scores[look] == score]
-        maps = {look: score_map(found.evidence[look], scales[look]) for look in shown}
-        defects = find_defects({look: maps[look] for look in maps if scores[look] > 1}, found.pixels.shape)
-        cut_off = self._looks.locator.cut_off(found.placement)
+        light = self._guard.check(found.light)
+        doubt = light.doubt
+        # This can only turn `undecided` into `reject`.
+        if doubt and max(scores.values()) > 1 and light.is_the_parts_doing(found.frame):
+            doubt = None
+        lamp_moved = doubt is not None and "direction" in light.outside
+        counted = [d for d in self._detectors if not (lamp_moved and d.needs_taught_light)]
+        score = max(scores[detector.name] for detector in counted)
+        shown = [d.name for d in counted if d.shown_when_calm or scores[d.name] == score]
+        maps = {name: score_map(subject.evidence[name], scales[name]) for name in shown}
+        defects = find_defects({name: maps[name] for name in maps if scores[name] > 1}, subject.pixels.shape)
+        cut_off = self._examiner.locator.cut_off(subject.placement)
         if cut_off > (_GRAZING if score > 1 else 0):
             doubt = _CUT_OFF
         if doubt:
             result = FrameResult.undecided(*doubt)
         elif score > 1:
             result = FrameResult(Verdict.REJECT, Reason.DEFECT)
-            defects = self.embedder.with_types(found.pixels, defects)
+            defects = self.embedder.with_types(subject.pixels, defects)
         else:
             result = FrameResult(Verdict.OK, None)
         um_per_px = self.spec.preprocessing.um_per_px
@@ -129,6 +134,6 @@ class Inspector:
             result,
             score=score,
             defects=tuple(with_millimetres(defect, um_per_px) for defect in defects),
-            lighting=lighting,
+            lighting={name: round(deviation, 3) for name, deviation in light.deviations.items()},
             heatmap=reduce(np.maximum, maps.values()),
         )

@@ -1,4 +1,4 @@
-"""Measures the light in a frame: its level, saturation, focus and direction."""
+"""Measures the light in a frame: its level, saturation, focus, direction and colour."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from tilewatch.records import CELL_PX, SATURATED_DN, Floats, Indices, Mask, Pixels
 from tilewatch.vision.locator import Placement
-from tilewatch.vision.pyramid import Pyramid, to_grey
+from tilewatch.vision.pyramid import CELL_LEVEL, Pyramid, to_grey
 from tilewatch.vision.tiling import crop_around
 
 SECTORS = 8
@@ -36,8 +36,10 @@ class Measured:
     signature: Floats
     """What the light's direction decides, as (sides, values), with NaN for a side that the part lacks.
 
-    A part on a belt has SECTORS sides. Material that fills the frame has one.
+    A part on a background has SECTORS sides. Material that fills the frame has one.
     """
+    colour: Floats
+    """The logarithms of red and of blue over green. Empty for a grey frame."""
     misshapen: bool
     """So much of the outline is wrong that the signature describes another part, not another light."""
 
@@ -49,28 +51,29 @@ def measure_light(pyramid: Pyramid, placement: Placement) -> Measured:
     below = np.cumsum(cv2.calcHist([pyramid.cells], [0], part, [256], [0, 256]))
     level = float(np.searchsorted(below, below[-1] / 2)) + 2
     sampled = frame[:: CELL_PX * 2, :: CELL_PX * 2]
-    clipped = np.atleast_3d(sampled)[part[::2, ::2] > 0].max(axis=1, initial=0) >= SATURATED_DN
+    on_part = np.atleast_3d(sampled)[part[::2, ::2] > 0]
+    clipped = on_part.max(axis=1, initial=0) >= SATURATED_DN
     misshapen = False
     if found and placement.deviation is not None:
         contours, _ = cv2.findContours(found.filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
         outline = max(contours, key=len)[:, 0]
         # A polished face has no grain to blur, but every part has an edge.
-        _, detail = _detail(
-            frame, outline[np.linspace(0, len(outline), _PATCHES, endpoint=False).astype(int)]
-        )
-        # Unlike the part's own level, its contrast with the belt is hardly changed by a large defect.
+        along = outline[np.linspace(0, len(outline), _PATCHES, endpoint=False).astype(int)]
+        _, detail = detail_of(_patches(frame, along))
+        # Unlike the part's own level, its contrast with the background is hardly changed by a large defect.
         contrast = np.sqrt(np.sort(detail)[_PATCHES // 2 :].mean()) / found.contrast
         signature = _rim(pyramid, outline.astype(np.float32), found.belt_level)
         misshapen = cv2.countNonZero(placement.deviation) > 0.1 * found.area
     else:
-        fine, detail = _detail(frame, _spread_over(part))
+        fine, detail = detail_of(_patches(frame, _spread_over(part)))
         contrast = np.sqrt(np.median(detail)) / level
-        signature = _grain(fine)
+        signature = np.median(grain_of(fine), axis=0)[None]
     return Measured(
         level=float(np.log(level)),
         saturation=float(clipped.sum() / max(clipped.size, 1)),
         sharpness=float(np.log(contrast)),
         signature=signature,
+        colour=_usual_colour(pyramid, part) if frame.ndim == 3 else np.empty(0),
         misshapen=misshapen,
     )
 
@@ -83,28 +86,41 @@ def _spread_over(part: Mask) -> Indices:
     return np.asarray(cells[(np.arange(1, _PATCHES + 1) * 0.618034 % 1 * len(cells)).astype(int)])
 
 
-def _detail(frame: Pixels, cells_xy: Indices) -> tuple[Floats, Floats]:
-    """Patches around the cells, stacked and lightly smoothed, and each one's power at a scratch's width."""
-    crops = [crop_around(frame, x, y, _PATCH_PX) for x, y in (cells_xy * CELL_PX).tolist()]
-    patches = to_grey(np.concatenate(crops)).astype(np.float32)
-    fine, coarse = cv2.GaussianBlur(patches, (7, 7), 1), cv2.GaussianBlur(patches, (11, 11), 2)
+def colour_of(rgb: Floats) -> Floats:
+    """From rows of red, green and blue to the logarithms of red and of blue over green."""
+    logarithms = np.log(rgb + np.float32(_DARK_DN))
+    return np.asarray(logarithms[:, ::2] - logarithms[:, 1:2])
+
+
+def _usual_colour(pyramid: Pyramid, part: Mask) -> Floats:
+    """A mean follows a tint of the light wherever the part has colour, and a small defect hardly moves it."""
+    return np.asarray(colour_of(np.array([cv2.mean(pyramid.level(CELL_LEVEL), part)[:3]]))[0])
+
+
+def _patches(frame: Pixels, cells_xy: Indices) -> Pixels:
+    return np.stack([crop_around(frame, x, y, _PATCH_PX) for x, y in (cells_xy * CELL_PX).tolist()])
+
+
+def detail_of(patches: Pixels) -> tuple[Floats, Floats]:
+    """Square patches, lightly smoothed and one above the other, and each one's power at a scratch's width."""
+    stacked = to_grey(np.concatenate(patches)).astype(np.float32)
+    fine, coarse = cv2.GaussianBlur(stacked, (7, 7), 1), cv2.GaussianBlur(stacked, (11, 11), 2)
     return fine, _power(fine - coarse)
 
 
 def _power(stacked: Floats) -> Floats:
     """The mean square of each patch, away from where it meets its neighbours."""
-    power: Floats = (
-        np.square(stacked.reshape(_PATCHES, _PATCH_PX, _PATCH_PX)[:, 7:-7]).mean(axis=(1, 2)) + 1e-3
-    )
+    side = stacked.shape[1]
+    power: Floats = np.square(stacked.reshape(-1, side, side)[:, 7:-7]).mean(axis=(1, 2)) + 1e-3
     return power
 
 
-def _grain(fine: Floats) -> Floats:
-    """Which way the texture seems to run. Marks across the lamp's direction show most."""
+def grain_of(fine: Floats) -> Floats:
+    """Which way each patch's texture seems to run. Marks across the lamp's direction show most."""
     dx, dy = cv2.Sobel(fine, -1, 1, 0), cv2.Sobel(fine, -1, 0, 1)
     total = _power(dx) + _power(dy)
     values = [(_power(dx) - _power(dy)) / total, (_power(dx + dy) - _power(dx - dy)) / (2 * total)]
-    return np.asarray(np.median(values, axis=1)[None] * _GRAIN_WEIGHT)
+    return np.asarray(np.column_stack(values) * _GRAIN_WEIGHT)
 
 
 def _rim(pyramid: Pyramid, outline: Floats, belt_level: float) -> Floats:

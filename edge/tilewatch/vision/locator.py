@@ -47,8 +47,8 @@ class Placement:
     silhouette: Silhouette | None = None
     deviation: Mask | None = None
     """Cells with material where good parts have none, or the reverse."""
-    open_belt: Mask | None = None
-    """Cells well clear of the part, where good parts also show the belt."""
+    open_background: Mask | None = None
+    """Cells well clear of the part, where good parts also show the background."""
 
 
 class Locator:
@@ -73,12 +73,12 @@ class Locator:
         bits = pose.placed(self._bits, shape)
         always, ever, body = (_where_set(bits, bit) for bit in (1, 2, 4))
         material = silhouette.material
-        # The taught body counts too, so that a defect as grey as the belt is not taken for belt.
+        # The taught body counts too, so that a defect as grey as the background is not taken for background.
         scored = cv2.dilate(cv2.bitwise_or(silhouette.filled, body), _MARGIN) & watched
         deviation = (material & ~ever | always & ~material) & watched
         taken: Mask = material | ever | body & ~silhouette.filled
-        open_belt = cv2.erode(~taken, _CLEARANCE)
-        return Placement(pose, scored, ignored, silhouette, deviation, open_belt)
+        open_background = cv2.erode(~taken, _CLEARANCE)
+        return Placement(pose, scored, ignored, silhouette, deviation, open_background)
 
     def _watched(self, shape: tuple[int, ...]) -> Mask:
         watched = np.full(shape, 255, np.uint8)
@@ -96,10 +96,13 @@ class Locator:
             if not taught.belt_level[0] / 2 - 2 <= found.belt_level <= 2 * taught.belt_level[1] + 2:
                 return Doubt(
                     Reason.EXPOSURE,
-                    f"No part shows, and the frame's grey level is {found.belt_level:.0f} where the belt's "
-                    f"was {taught.belt_level[0]:.0f}. Check the lamps, the exposure and the lens cap.",
+                    f"No part shows, and the frame's grey level is {found.belt_level:.0f} where the "
+                    f"background's was {taught.belt_level[0]:.0f}. Check the lamps, the exposure and the "
+                    "lens cap.",
                 )
-            return Doubt(Reason.NO_PART, "No part stands out from the belt. Check the trigger's timing.")
+            return Doubt(
+                Reason.NO_PART, "No part stands out from the background. Check the trigger's timing."
+            )
         if found.next_area > 0.05 * taught.area[0] or found.area > 1.5 * taught.area[1]:
             return Doubt(Reason.MULTIPLE_PARTS, "More than one part is in view. Check the parts' spacing.")
         return None
@@ -114,8 +117,3 @@ class Locator:
 
 def _where_set(bits: Array, bit: int) -> Mask:
     return cv2.threshold(bits & bit, 0, 255, cv2.THRESH_BINARY)[1]
-
-
-def outline_map(deviation: Mask) -> Floats:
-    """For each cell, how deep it lies inside a deviation from the taught outline, in cells."""
-    return cv2.distanceTransform(deviation, cv2.DIST_L2, 3)

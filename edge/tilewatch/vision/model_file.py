@@ -1,4 +1,4 @@
-"""The model file: one zip with a JSON manifest, int8 graphs and plain arrays. No pickle."""
+"""The model file: one zip with a JSON manifest, quantised graphs and plain arrays. No pickle."""
 
 import hashlib
 import io
@@ -22,6 +22,8 @@ MAX_MEMBERS = 64
 SELF_TEST_STEPS = 2
 """The mean difference, in int8 steps, that rounding in another runtime or processor may cause."""
 
+_FLOAT_STEPS_PER_DEVIATION = 10
+_FLOAT_SAMPLING = 61
 _MANIFEST = "manifest.json"
 
 
@@ -39,7 +41,8 @@ def _probe(graph: Graph) -> Array:
     """The graph's answer to a pattern that is the same on every machine."""
     index = np.arange(np.prod(graph.input.shape), dtype=np.int64)
     pattern = (index * index // 1021 + index // 4099 * 5) % 33 - 16
-    return graph(graph.input.from_float(pattern * graph.input.scale))
+    answer = graph(graph.input.from_float(pattern * graph.input.scale))
+    return answer.ravel()[::_FLOAT_SAMPLING] if graph.output.is_float else answer
 
 
 def _npy(array: Array) -> bytes:
@@ -124,8 +127,9 @@ def _parse_spec(text: bytes, path: Path) -> ModelSpec:
 
 
 def _self_test(graph: Graph, expected: Array, what: str) -> None:
-    difference = np.abs(_probe(graph).astype(np.int16) - expected).mean()
-    if difference > SELF_TEST_STEPS:
+    step = expected.std() / _FLOAT_STEPS_PER_DEVIATION if graph.output.is_float else 1
+    difference = np.abs(_probe(graph).astype(np.float32) - expected).mean() / step
+    if not difference <= SELF_TEST_STEPS:
         raise ModelError(
             f"The graph {what} fails its self-test: its answer is off by {difference:.1f} steps. "
             "This runtime or processor computes it wrongly. Reinstall or upgrade LiteRT."

@@ -24,11 +24,12 @@ class Pyramid:
     """A frame at scales 1, 1/2, 1/4 and so on, each made on first use."""
 
     def __init__(self, frame: Pixels) -> None:
-        self._levels = [frame]
+        self._levels = {0: frame}
         self.cells = to_grey(self.level(CELL_LEVEL))
         """The grey level of each heatmap cell."""
 
     def level(self, index: int) -> Pixels:
-        while len(self._levels) <= index:
-            self._levels.append(halve(self._levels[-1]))
+        if index not in self._levels:
+            # Two threads may both make a level. They then store the same picture under the same key.
+            self._levels[index] = halve(self.level(index - 1))
         return self._levels[index]

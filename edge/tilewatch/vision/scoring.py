@@ -1,4 +1,4 @@
-"""Puts the looks on one scale, and turns their maps into a score, a heatmap and boxes."""
+"""Puts the detectors on one scale, and turns their maps into a score, a heatmap and boxes."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,18 +6,17 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from tilewatch.records import CELL_PX, Defect, Floats, Mask
-from tilewatch.vision.spec import Look, Scale
+from tilewatch.records import CELL_PX, Defect, Floats, Indices, Mask
+from tilewatch.vision.spec import Scale
 
 MAX_DEFECTS = 50
-_SHARPEST_FIRST: tuple[Look, ...] = ("tile", "outline", "whole")
 _SLACK_PX = 2 * CELL_PX
 _JOIN = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What one look found: a raw score for each cell, of which only those in `mask` count."""
+    """What one detector found: a raw score for each cell, of which only those in `mask` count."""
 
     raw: Floats
     mask: Mask
@@ -28,6 +27,17 @@ class Evidence:
         if not cv2.hasNonZero(mask):
             raise ValueError("no cell of the frame is scored")
         return cls(raw, mask, cv2.minMaxLoc(raw, mask)[1])
+
+
+def highest_cells(scores: Floats, mask: Mask, count: int, apart: int) -> Indices:
+    """The peaks of a map as flat indices, the highest first, and more than `apart` cells from each other."""
+    scores = np.where(mask > 0, scores, -np.inf)
+    found: list[int] = []
+    while len(found) < count and scores.flat[cell := int(scores.argmax())] > -np.inf:
+        found.append(cell)
+        row, column = divmod(cell, scores.shape[1])
+        scores[max(0, row - apart) : row + apart + 1, max(0, column - apart) : column + apart + 1] = -np.inf
+    return np.array(found, int)
 
 
 def to_score(raw: float, scale: Scale) -> float:
@@ -45,15 +55,15 @@ def score_map(evidence: Evidence, scale: Scale) -> Floats:
     return cv2.copyTo(scores, evidence.mask)
 
 
-def find_defects(maps: dict[Look, Floats], frame_shape: tuple[int, ...]) -> list[Defect]:
+def find_defects(maps: dict[str, Floats], frame_shape: tuple[int, ...]) -> list[Defect]:
     """Boxes around the cells over the threshold, worst first.
 
-    What several looks see is listed once: with the sharpest look's box, and the highest score.
+    What several detectors see is listed once: with the box of the first in `maps`, and the highest score.
     """
     kept: list[Defect] = []
-    for look in (look for look in _SHARPEST_FIRST if look in maps):
+    for detector, scores in maps.items():
         sharper = len(kept)
-        for defect in _boxes(maps[look], look, frame_shape):
+        for defect in _boxes(scores, detector, frame_shape):
             same = next((n for n in range(sharper) if _centre_in(defect, kept[n])), None)
             if same is None:
                 kept.append(defect)
@@ -62,7 +72,7 @@ def find_defects(maps: dict[Look, Floats], frame_shape: tuple[int, ...]) -> list
     return sorted(kept, key=lambda defect: -defect.score)[:MAX_DEFECTS]
 
 
-def _boxes(scores: Floats, look: Look, frame_shape: tuple[int, ...]) -> list[Defect]:
+def _boxes(scores: Floats, detector: str, frame_shape: tuple[int, ...]) -> list[Defect]:
     over = (scores >= 1).view(np.uint8)
     # Bridging gaps of two cells keeps a faint scratch in one box.
     contours, _ = cv2.findContours(cv2.dilate(over, _JOIN), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
@@ -75,7 +85,7 @@ def _boxes(scores: Floats, look: Look, frame_shape: tuple[int, ...]) -> list[Def
         x, y, width, height = (CELL_PX * n for n in cv2.boundingRect(own))
         x, y = x + CELL_PX * left, y + CELL_PX * top
         width, height = min(width, frame_shape[1] - x), min(height, frame_shape[0] - y)
-        boxes.append(Defect(x, y, width, height, cv2.minMaxLoc(scores[region], own)[1], look))
+        boxes.append(Defect(x, y, width, height, cv2.minMaxLoc(scores[region], own)[1], detector))
     return sorted(boxes, key=lambda d: -d.score)[:MAX_DEFECTS]
 
 

@@ -4,10 +4,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Enhancement: TypeAlias = Literal["clahe", "equalise", "stretch", "blur"]
-Look: TypeAlias = Literal["tile", "whole", "outline"]
 Box: TypeAlias = tuple[int, int, int, int]
 """x, y, width and height."""
 Side: TypeAlias = Annotated[int, Field(gt=0, le=100_000)]
@@ -30,11 +29,11 @@ class Preprocessing(Spec):
 
 
 class Backdrop(Spec):
-    """How the part stands out from the belt. Areas and lengths are in cells."""
+    """How the part stands out from the background. Areas and lengths are in cells."""
 
     part_is_bright: bool
     cut: float = Field(gt=0, lt=1)
-    """Where the outline is drawn, from the belt's grey level (0) to the part's (1)."""
+    """Where the outline is drawn, from the background's grey level (0) to the part's (1)."""
     min_contrast: float = 0
     belt_level: Range = (0, 255)
     area: Range = (0, 1e12)
@@ -43,19 +42,21 @@ class Backdrop(Spec):
 
 
 class View(Spec):
-    """The reduced picture that the whole-part look sees."""
+    """The reduced picture that the whole-part detector sees."""
 
-    width: int = Field(gt=0, le=4096, multiple_of=8)
-    height: int = Field(gt=0, le=4096, multiple_of=8)
+    width: int = Field(gt=0, le=4096)
+    height: int = Field(gt=0, le=4096)
+    stride: int = Field(default=8, gt=0)
+    """Its pixels to one code of the encoder."""
     frame_px_per_px: PositiveFloat
     place_weight: float = Field(default=0, ge=0)
     """Crossing the view counts as this many typical differences in appearance."""
     baseline_share: float = Field(default=0, ge=0, le=0.5)
-    """This much of a frame's median error is put down to its finish. The rest still shows wrong material."""
+    """Format 1: this much of a frame's median error is put down to its finish."""
 
 
 class Scale(Spec):
-    """Turns one look's raw score into the record's score."""
+    """Turns one detector's raw score into the record's score."""
 
     threshold: float
     """The highest raw score that passes."""
@@ -74,6 +75,11 @@ class TaughtLight(Spec):
     sharpness: Range
     signature: list[list[float]]
     signature_tolerance: list[list[PositiveFloat]]
+    colour: tuple[Range, ...] = ()
+    """For colour frames, the logarithms of red and of blue over green."""
+    blocks: list[list[float]] = []
+    block_spreads: list[list[float]] = []
+    """How each block of the frame usually looks, and how much that varies."""
 
 
 class TrainingRecord(Spec):
@@ -86,6 +92,8 @@ class TrainingRecord(Spec):
     int8_agreement: dict[str, float] = {}
     """Correlation between each graph's int8 and float outputs."""
     notes: tuple[str, ...] = ()
+    passing_defects: tuple[str, ...] = ()
+    """The file names of the known defects to which the finished model gives `ok`."""
     file_hashes: tuple[str, ...] = ()
     """The first 16 hex digits of the SHA-256 of each training file."""
 
@@ -97,7 +105,7 @@ class ModelSpec(Spec):
     backdrop: Backdrop | None
     """None when material fills the frame."""
     view: View
-    scales: dict[Look, Scale] = {}
+    scales: dict[str, Scale] = {}
     lights: tuple[TaughtLight, ...] = ()
     defect_types: tuple[str, ...] = ()
     training: TrainingRecord = TrainingRecord()

@@ -26,6 +26,9 @@ def train(
     weights: Annotated[
         Path | None, Option(help="A folder with the pretrained weights, for use without network.")
     ] = None,
+    keep_suspects: Annotated[
+        bool, Option("--keep-suspects", help="Learn good frames as good even if they look defective.")
+    ] = False,
     cache: Annotated[
         Path | None, Option(help="Where prepared data is kept.", show_default="~/.cache/tilewatch")
     ] = None,
@@ -37,7 +40,9 @@ def train(
     from tilewatch_training.recipe import Recipe
 
     recipe = load_settings(config, Recipe) if config else Recipe()
-    recipe = recipe.model_copy(update={"weights": weights or recipe.weights})
+    recipe = recipe.model_copy(
+        update={"weights": weights or recipe.weights, "keep_suspects": keep_suspects or recipe.keep_suspects}
+    )
     with train_extra():
         samples = [sample for folder in data for sample in training_samples(folder, recipe.learn_defects)]
         split_frames(samples, recipe.seed)  # Too few frames are refused before TensorFlow loads.
@@ -60,17 +65,21 @@ def train(
 def _summary(spec: "ModelSpec") -> list[str]:
     frames, backdrop = spec.training.frames, spec.backdrop
     lines = [
-        f"Learned from {frames['fit']} good and {frames['defective']} defective frames. "
-        f"{frames['held_out']} further good frames set the threshold."
+        f"Learned from {frames['fit'] + frames['held_out']} good and {frames['defective']} defective frames."
     ]
     if backdrop:
         shade = "a bright part on a dark" if backdrop.part_is_bright else "a dark part on a bright"
         lines.append(
-            f"Found {shade} belt. The belt is not inspected: if it is really the product, set "
+            f"Found {shade} background. That is not inspected: if it is really the product, set "
             "`background: none` in the recipe."
         )
     else:
-        lines.append("Found no plain belt around one part, so the whole frame is inspected.")
+        lines.append("Found no plain background around one part, so the whole frame is inspected.")
+    if backdrop and backdrop.max_turn_deg and spec.preprocessing.ignore:
+        lines.append(
+            "The part turns and the regions in `ignore` stay fixed in the frame, so they hide another piece "
+            "of it each time. Keep them clear of the part."
+        )
     if spec.defect_types:
         lines.append(f"Defects are named as one of: {', '.join(spec.defect_types)}.")
     return [*lines, *spec.training.notes]

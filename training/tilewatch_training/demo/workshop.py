@@ -45,7 +45,7 @@ class Workshop:
         with silenced():
             from tilewatch_training.pipeline import train_model
 
-        recipe = Recipe(um_per_px=UM_PER_PX, steps=steps or Recipe().steps)
+        recipe = Recipe(um_per_px=UM_PER_PX, steps=steps)
         train_model(training_samples(parts), self.model, recipe, self.folder / "cache")
         return shutil.rmtree(self.folder / "cache", ignore_errors=True)
 

@@ -1,7 +1,7 @@
 """Training batches for the tile network: augmented crops, most with painted defects."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import cv2
@@ -11,14 +11,14 @@ from tilewatch.records import CELL_PX, Floats, Mask, Pixels
 from tilewatch.vision.pyramid import to_grey
 from tilewatch.vision.tiling import CROP_PX, RIM_PX
 from tilewatch_training.learning.augmentation import Augmenter
-from tilewatch_training.learning.painting import SPECK, paint, paint_edge
-from tilewatch_training.learning.patches import BELT, DEFECT, PART, PATCH_PX, UNKNOWN, Patches
+from tilewatch_training.learning.dust import add_dust, collect_dust
+from tilewatch_training.learning.painting import paint, paint_edge
+from tilewatch_training.learning.patches import BACKGROUND, DEFECT, PART, PATCH_PX, UNKNOWN, Patches
 
 BATCH = 16
 _HARD, _REAL = 4, 2
 """How many crops of a batch come from those patches, when there are any."""
-_DUST_BOLDNESS = 12
-_EDGE_DEFECTS = 0.45
+_EDGE_DEFECTS = 0.55
 """The share of the crops with an edge that get a burr or a notch on it."""
 _CELL = np.ones((CELL_PX, CELL_PX), np.uint8)
 
@@ -44,6 +44,11 @@ class Batches:
     real: Patches | None = None
     """Patches with real defects."""
 
+    _dust: list[Floats] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._dust = collect_dust(self.usual, np.random.default_rng(self.seed))
+
     def make(self, step: int, boldness: float) -> Batch:
         rng = np.random.default_rng([self.seed, step])
         sources = ([self.hard] * _HARD if self.hard else []) + ([self.real] * _REAL if self.real else [])
@@ -63,11 +68,13 @@ class Batches:
         clean = self.augmenter.tone(pixels[inside], rng)
         pixel_guide = guide[inside]
         guide = _cell_centres(pixel_guide)
-        on_belt = _belt_pixels(clean, pixel_guide == BELT)
-        _add_dust(clean, on_belt, rng)
+        on_background = _background_pixels(clean, pixel_guide == BACKGROUND)
+        add_dust(clean, on_background, self._dust, rng)
         crop, touched = clean.copy(), guide == DEFECT
         defective = _weighted(touched)
-        for painted in () if patches is self.real else _paint_defects(crop, guide, on_belt, boldness, rng):
+        for painted in (
+            () if patches is self.real else _paint_defects(crop, guide, on_background, boldness, rng)
+        ):
             defective = np.maximum(defective, _weighted((painted >= 1) & (guide != UNKNOWN)))
             touched |= painted > 0.3
         good = (cv2.dilate(touched.view(np.uint8), np.ones((3, 3), np.uint8)) == 0) & (guide != UNKNOWN)
@@ -75,48 +82,30 @@ class Batches:
 
 
 def _paint_defects(
-    crop: Floats, guide: Pixels, on_belt: Mask, boldness: float, rng: np.random.Generator
+    crop: Floats, guide: Pixels, on_background: Mask, boldness: float, rng: np.random.Generator
 ) -> Iterator[Floats]:
     """Paints a few defects in place, and yields how plainly each one shows in every cell."""
-    if on_belt.any() and rng.random() < _EDGE_DEFECTS:
-        yield _cell_centres(cv2.dilate(paint_edge(crop, on_belt, rng), _CELL))
+    if on_background.any() and rng.random() < _EDGE_DEFECTS:
+        yield _cell_centres(cv2.dilate(paint_edge(crop, on_background, rng), _CELL))
     paintable = np.argwhere(guide == PART)
     for _ in range(rng.integers(5) if len(paintable) else 0):
         x, y = _point_in(paintable, rng)
-        if not on_belt[y, x]:
+        if not on_background[y, x]:
             plainness = _cell_centres(cv2.dilate(paint(crop, x, y, boldness, rng), _CELL))
-            # What runs on over the belt could as well be dust, so it counts neither way.
-            yield np.where(guide > BELT, plainness, np.minimum(plainness, 0.5))
+            # What runs on over the background could as well be dust, so it counts neither way.
+            yield np.where(guide > BACKGROUND, plainness, np.minimum(plainness, 0.5))
 
 
-def _belt_pixels(crop: Floats, surely_belt: Mask) -> Mask:
-    """The belt, followed pixel by pixel from the guide's coarse cells up to the part's edge."""
-    mask = surely_belt.view(np.uint8)
+def _background_pixels(crop: Floats, surely_background: Mask) -> Mask:
+    """The background, followed pixel by pixel from the guide's coarse cells up to the part's edge."""
+    mask = surely_background.view(np.uint8)
     if not mask.any():
         return mask
     grey = cv2.blur(to_grey(crop), (3, 3))
     mean, deviation = (value.item() for value in cv2.meanStdDev(grey, mask=mask))
-    like_belt = (np.abs(grey - mean) < 2 * deviation + 4).view(np.uint8)
+    like_background = (np.abs(grey - mean) < 2 * deviation + 4).view(np.uint8)
     near = cv2.dilate(mask, np.ones((4 * CELL_PX + 1,) * 2, np.uint8))
-    return cv2.bitwise_or(mask, cv2.bitwise_and(near, like_belt))
-
-
-def _add_dust(crop: Floats, on_belt: Mask, rng: np.random.Generator) -> None:
-    """Real dust beside the part is too rare to learn from, and yet it would set the threshold.
-
-    Only specks touch the edge, and from outside. Anything larger that grows out of the part is a burr.
-    """
-    if not on_belt.any():
-        return
-    touching = rng.random() < 0.5
-    clear = on_belt if touching else cv2.erode(on_belt, np.ones((5, 5), np.uint8))
-    reach = CELL_PX if touching else 3 * CELL_PX
-    beside = np.flatnonzero(clear > cv2.erode(clear, np.ones((reach, reach), np.uint8)))
-    dusty = crop.copy()
-    for _ in range(rng.integers(4) if len(beside) else 0):
-        y, x = divmod(int(beside[rng.integers(len(beside))]), CROP_PX)
-        paint(dusty, x, y, _DUST_BOLDNESS * rng.random() + 1, rng, SPECK if touching else None)
-    cv2.copyTo(dusty, clear, crop)
+    return cv2.bitwise_or(mask, cv2.bitwise_and(near, like_background))
 
 
 def _weighted(cells: Mask) -> Floats:

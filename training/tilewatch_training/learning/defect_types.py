@@ -9,12 +9,12 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from tilewatch.records import CELL_PX, Defect, Mask, Pixels
+from tilewatch.vision.detectors.base import Subject
 from tilewatch.vision.embedding import Embedder
-from tilewatch.vision.looks import Findings
 from tilewatch.vision.model_file import Model
-from tilewatch.vision.scoring import find_defects, score_map
+from tilewatch.vision.scoring import find_defects
 from tilewatch.vision.tiling import CROP_PX, crop_around
-from tilewatch_training.learning.examples import defect_cells, examine
+from tilewatch_training.learning.examples import defect_cells, examine, score_maps
 from tilewatch_training.samples import Sample
 
 MIN_EXAMPLES = 3
@@ -30,11 +30,10 @@ def with_defect_types(model: Model, samples: Sequence[Sample], seed: int) -> Mod
         return model
     embedder, rng = Embedder(model), np.random.default_rng(seed)
     vectors, labels = [], []
-    for sample, found in examine(
-        "Learning defect types", model, [s for s in samples if s.defect_type in types]
-    ):
-        defect = _example(model, sample, found)
-        for pixels, box in _variations(found.pixels, defect, rng):
+    named = [sample for sample in samples if sample.defect_type in types]
+    for sample, subject in examine("Learning defect types", model, named, every_detector=True):
+        defect = _example(model, sample, subject)
+        for pixels, box in _variations(subject.pixels, defect, rng):
             vectors.append(embedder.embed_defect(pixels, box))
             labels.append(sample.defect_type)
     if len(set(labels)) < 2:
@@ -65,11 +64,10 @@ def _variations(pixels: Pixels, defect: Defect, rng: np.random.Generator) -> Ite
                 yield mirrored, Defect((side - w) // 2 + dx, (side - h) // 2 + dy, w, h, 0)
 
 
-def _example(model: Model, sample: Sample, found: Findings) -> Defect:
+def _example(model: Model, sample: Sample, subject: Subject) -> Defect:
     """The box that the line would report for this defect, or else the labelled one."""
-    cells, doubtful = defect_cells(model, sample, found)
-    maps = {look: score_map(evidence, model.spec.scales[look]) for look, evidence in found.evidence.items()}
-    for defect in find_defects(maps, found.pixels.shape):
+    cells, doubtful = defect_cells(model, sample, subject)
+    for defect in find_defects(score_maps(model, subject), subject.pixels.shape):
         if _inside(doubtful, defect).any():
             return defect
     x, y, width, height = (CELL_PX * n for n in cv2.boundingRect(cells.astype(np.uint8)))

@@ -1,6 +1,5 @@
 """Goes through training frames with the model so far, to find what it should learn next."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
@@ -8,42 +7,51 @@ import cv2
 import numpy as np
 
 from tilewatch.records import CELL_PX, Floats, Mask
+from tilewatch.vision.detectors import DETECTORS
+from tilewatch.vision.detectors.base import Subject
+from tilewatch.vision.examiner import Examiner
 from tilewatch.vision.locator import Doubt
-from tilewatch.vision.looks import Findings, Looks
 from tilewatch.vision.model_file import Model
-from tilewatch.vision.scoring import score_map
-from tilewatch.vision.whole import STRIDE, in_view
-from tilewatch_training.learning.patches import DEFECT, UNKNOWN, Patches, cut_patches, guide_of, highest_cells
+from tilewatch.vision.scoring import highest_cells, score_map
+from tilewatch_training.learning.memory_training import MemoryTrainer
+from tilewatch_training.learning.patches import DEFECT, PATCH_CELLS, UNKNOWN, Patches, cut_patches, guide_of
 from tilewatch_training.learning.survey import in_parallel, load_frame
 from tilewatch_training.samples import Sample, truth_of
 
 _HARD_PATCHES = 600
 _REAL_PATCHES = 2000
-_CODES_PER_FRAME = 64
+_WITHOUT_MEMORY = ("tile", "outline")
+_VISIBLE_SCORE = 0.7
+"""A defect that nobody marked, and that scores less, cannot be placed well enough to be remembered."""
 
 
-def examine(label: str, model: Model, samples: Sequence[Sample]) -> Iterator[tuple[Sample, Findings]]:
+def examine(
+    label: str, model: Model, samples: Sequence[Sample], every_detector: bool = False
+) -> Iterator[tuple[Sample, Subject]]:
     """Each frame that shows a part, as the daemon's own code sees it."""
-    with closing(Looks(model)) as looks:
+    if not samples:
+        return
+    kinds = [
+        kind for kind in DETECTORS if kind.is_in(model) and (every_detector or kind.name in _WITHOUT_MEMORY)
+    ]
+    with closing(Examiner(model, [kind(model) for kind in kinds])) as examiner:
         answers = in_parallel(
-            label, lambda s: looks.examine(load_frame(s, model.spec.preprocessing)), samples
+            label, lambda s: examiner.examine(load_frame(s, model.spec.preprocessing)), samples
         )
         for sample, found in zip(samples, answers, strict=True):
             if not isinstance(found, Doubt):
-                yield sample, found
+                yield sample, found.subject
 
 
-def hard_patches(model: Model, samples: Sequence[Sample]) -> list[Patches]:
-    """The places on good frames that the tile look takes most for defects."""
-    groups = []
-    for sample, found in examine("Finding hard examples", model, samples):
-        tile = found.evidence["tile"]
+def hard_patches(model: Model, samples: Sequence[Sample]) -> Iterator[Patches]:
+    """The places on good frames that the tile detector takes most for defects."""
+    for sample, subject in examine("Finding hard examples", model, samples):
+        tile = subject.evidence["tile"]
         count = min(max(2, _HARD_PATCHES // len(samples)), 2 + tile.raw.size // 4096)
-        cells = highest_cells(tile.raw, tile.mask, count)
+        cells = highest_cells(tile.raw, tile.mask, count, PATCH_CELLS // 3)
         # An operator said that what stands out most in this frame is harmless.
         cells = np.concatenate([cells, np.repeat(cells[:4], 8 * sample.relabelled)])
-        groups.append(cut_patches(found.pixels, guide_of(found.pixels, found.placement), cells))
-    return groups
+        yield cut_patches(subject.pixels, guide_of(subject.pixels, subject.placement), cells)
 
 
 def marked_cells(sample: Sample, shape: tuple[int, ...]) -> Mask | None:
@@ -57,29 +65,46 @@ def marked_cells(sample: Sample, shape: tuple[int, ...]) -> Mask | None:
     )
 
 
-def defect_cells(model: Model, sample: Sample, found: Findings) -> tuple[Mask, Mask]:
+def score_maps(model: Model, subject: Subject) -> dict[str, Floats]:
+    scales = model.spec.scales
+    return {
+        kind.name: score_map(subject.evidence[kind.name], scales[kind.name])
+        for kind in DETECTORS
+        if kind.is_in(model)
+    }
+
+
+def defect_cells(model: Model, sample: Sample, subject: Subject) -> tuple[Mask, Mask]:
     """The cells that hold the defect, and those that may. Without a mask, the model's own best guess."""
-    marked = marked_cells(sample, found.pixels.shape)
+    marked = marked_cells(sample, subject.pixels.shape)
     if marked is not None and sample.mask:
         return marked, marked
-    doubtful = np.ones(found.placement.scored.shape, bool) if marked is None else marked
-    maps = [score_map(found.evidence[look], model.spec.scales[look]) for look in ("tile", "whole")]
-    heat = np.where(doubtful, cv2.blur(maps[0], (2, 2)) + maps[1], 0)
+    doubtful = np.ones(subject.placement.scored.shape, bool) if marked is None else marked
+    maps = score_maps(model, subject)
+    heat = np.where(doubtful, cv2.blur(maps["tile"], (2, 2)) + maps["whole"], 0)
     return doubtful & (heat >= 0.8 * heat.max()), doubtful
 
 
-def real_defects(model: Model, samples: Sequence[Sample], seed: int) -> tuple[list[Patches], list[Floats]]:
-    """For each frame, patches around its defect for the tile look, and its codes for the whole-part look."""
-    patches, codes, rng = [], [], np.random.default_rng(seed)
-    view = model.spec.view
-    code_cells = math.ceil(STRIDE * view.frame_px_per_px / CELL_PX)
-    for sample, found in examine("Cutting real defects", model, samples):
-        defective, doubtful = defect_cells(model, sample, found)
-        guide = guide_of(found.pixels, found.placement)
+def real_patches(model: Model, samples: Sequence[Sample], seed: int) -> list[Patches]:
+    """For each frame, patches around its defect for the tile network."""
+    patches, rng = [], np.random.default_rng(seed)
+    for sample, subject in examine("Cutting real defects", model, samples, every_detector=True):
+        defective, doubtful = defect_cells(model, sample, subject)
+        guide = guide_of(subject.pixels, subject.placement)
         guide[doubtful], guide[defective] = UNKNOWN, DEFECT
         count = min(16, max(1, _REAL_PATCHES // len(samples)))
-        patches.append(cut_patches(found.pixels, guide, rng.choice(np.flatnonzero(defective), count)))
-        cover = cv2.blur(defective.astype(np.float32), (code_cells | 1,) * 2)
-        marked = in_view((cover >= 0.5 * cover.max()).view(np.uint8), found.placement.pose, view)
-        codes.append(rng.permutation(found.codes[marked])[:_CODES_PER_FRAME])
-    return patches, codes
+        patches.append(cut_patches(subject.pixels, guide, rng.choice(np.flatnonzero(defective), count)))
+    return patches
+
+
+def teach(model: Model, samples: Sequence[Sample], memories: Sequence[MemoryTrainer]) -> None:
+    """Show the memories every known defect that can be placed."""
+    for sample, subject in examine("Learning the known defects", model, samples, every_detector=True):
+        cells = marked_cells(sample, subject.pixels.shape)
+        if cells is None and max(heat.max() for heat in score_maps(model, subject).values()) > _VISIBLE_SCORE:
+            cells, _ = defect_cells(model, sample, subject)
+        if cells is not None:
+            for memory in memories:
+                memory.teach(subject, cells, len(samples))
+    for memory in memories:
+        memory.finish_teaching()

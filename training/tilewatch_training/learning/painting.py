@@ -59,10 +59,6 @@ def _dot(canvas: Pixels, centre: Floats, rng: Generator) -> None:
     _lump(canvas, centre, rng, _log_uniform(rng, 1.8, 6), 0.1)
 
 
-def _speck(canvas: Pixels, centre: Floats, rng: Generator) -> None:
-    _lump(canvas, centre, rng, rng.uniform(2, 4.5), 0.1)
-
-
 def _blob(canvas: Pixels, centre: Floats, rng: Generator) -> None:
     _lump(canvas, centre, rng, _log_uniform(rng, 6, 30), 0.25)
 
@@ -80,22 +76,18 @@ _SHAPES = (
     _Shape(_blob, share=0.09, reach=64, displaced=0.5, least_contrast=2.5),
     _Shape(_confetti, share=0.05, reach=40, displaced=0.1, least_contrast=3.0),
 )
-SPECK = _Shape(_speck, share=0, reach=16, displaced=0, least_contrast=2.0)
-"""Smaller than any painted burr."""
 _SHARES = list(itertools.accumulate(shape.share for shape in _SHAPES[:-1]))
 _PLAIN_EDGE_DN = 12
 _RING = np.exp(2j * np.pi * np.arange(12) / 12)
 
 
-def paint(
-    crop: Floats, x: int, y: int, boldness: float, rng: Generator, shape: _Shape | None = None
-) -> Floats:
+def paint(crop: Floats, x: int, y: int, boldness: float, rng: Generator) -> Floats:
     """Paint one mark around a point of a grey or RGB crop, in place.
 
     `boldness` scales the least contrast. Returns how plainly each pixel changed:
     1 or more is a defect, and 0 is untouched.
     """
-    shape = shape or _SHAPES[bisect.bisect(_SHARES, rng.random())]
+    shape = _SHAPES[bisect.bisect(_SHARES, rng.random())]
     top, left = max(0, y - shape.reach), max(0, x - shape.reach)
     around = np.s_[top : y + shape.reach, left : x + shape.reach]
     plainness = np.zeros(crop.shape[:2], np.float32)
@@ -103,28 +95,46 @@ def paint(
     return plainness
 
 
-def paint_edge(crop: Floats, on_belt: Mask, rng: Generator) -> Floats:
-    """Let the part grow a burr over the belt, or the belt bite a notch out of it. Returns as `paint` does.
+def paint_edge(crop: Floats, on_background: Mask, rng: Generator) -> Floats:
+    """Let the part grow a burr, or the background bite a notch out of it. Returns as `paint` does.
 
-    Unlike dust, both have exactly the tone of the side that they grow from.
+    Both take the tone of the side that they grow from. A burr may also catch the light or lie in shade.
     """
-    source = on_belt if rng.random() < 0.3 else 1 - on_belt
+    is_burr = rng.random() < 0.75
+    source = 1 - on_background if is_burr else on_background
     edge = np.flatnonzero(cv2.morphologyEx(source, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
     if not len(edge):
-        return np.zeros(on_belt.shape, np.float32)
+        return np.zeros(on_background.shape, np.float32)
     y, x = divmod(int(edge[rng.integers(len(edge))]), crop.shape[1])
     near = np.s_[max(0, y - 7) : y + 8, max(0, x - 7) : x + 8]
     own = cv2.erode(source, np.ones((7, 7), np.uint8))[near] > 0
-    canvas = np.zeros(on_belt.shape, np.uint8)
-    _lump(canvas, np.array([x, y]), rng, _log_uniform(rng, 5, 14), rng.uniform(0, 0.25))
+    canvas = np.zeros(on_background.shape, np.uint8)
+    _lump(
+        canvas,
+        np.array([x, y]) + rng.normal(0, 2.5, 2),
+        rng,
+        _log_uniform(rng, 4.5, 12),
+        rng.uniform(0, 0.25),
+    )
     alpha = cv2.GaussianBlur(canvas / np.float32(255), (5, 5), 0.7) * own.any()
     tone = crop[near][own].sum(axis=0) / max(1, int(own.sum()))
+    if is_burr and rng.random() < 0.7:
+        glints = _glints(alpha, rng) * _log_uniform(rng, 20, 140)
+        tone = np.clip(tone + (glints if crop.ndim == 2 else glints[..., None]), 0, 255)
     change = (
         np.atleast_3d(tone - crop) * (alpha * cv2.dilate(1 - source, np.ones((7, 7), np.uint8)))[..., None]
     )
     crop += change.reshape(crop.shape)
     visible = np.abs(change).max(axis=2)
     return np.asarray(visible * (1 - source) / max(_PLAIN_EDGE_DN, 0.4 * visible.max()))
+
+
+def _glints(alpha: Floats, rng: Generator) -> Floats:
+    """Torn metal has facets, so it is mottled as often as it is shaded by one slope."""
+    if rng.random() < 0.4:
+        return _shading(alpha, rng, dark_share=0.25)
+    facets = cv2.GaussianBlur(rng.standard_normal(alpha.shape, np.float32), (0, 0), rng.uniform(1, 2.2))
+    return np.asarray(np.exp(rng.uniform(0.4, 1) * facets / facets.std()) / 3 - 0.1)
 
 
 def _paint_shape(crop: Floats, x: int, y: int, shape: _Shape, boldness: float, rng: Generator) -> Floats:
@@ -158,14 +168,14 @@ def _peak_of_one(values: Floats) -> Floats:
     return values / max(cv2.norm(values, cv2.NORM_INF), 1e-3)
 
 
-def _shading(alpha: Floats, rng: Generator) -> Floats:
+def _shading(alpha: Floats, rng: Generator, dark_share: float = 0.6) -> Floats:
     """Darker, brighter, or in relief under a lamp from any side. The largest change is ±1."""
-    tone = -1 if rng.random() < 0.6 else 1
-    if rng.random() < 0.35:
+    tone = -1 if rng.random() < dark_share else 1
+    if rng.random() < 0.3:
         return alpha * tone
     lamp = rng.uniform(0, 2 * np.pi)
     # A flat mark slopes only at its rim. A bowl slopes all over, and most just inside its rim.
-    bowl = rng.random() < 0.5
+    bowl = rng.random() < 0.65
     height = cv2.GaussianBlur(alpha, (0, 0), 2) if bowl else alpha
     slopes = cv2.Sobel(height, -1, 1, 0), cv2.Sobel(height, -1, 0, 1)
     relief = cv2.addWeighted(slopes[0], math.cos(lamp), slopes[1], math.sin(lamp), 0)

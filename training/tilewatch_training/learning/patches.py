@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tilewatch.records import CELL_PX, Floats, Indices, Mask, Pixels
+from tilewatch.records import CELL_PX, Indices, Mask, Pixels
 from tilewatch.vision.locator import MARGIN_CELLS, Placement
 from tilewatch.vision.pyramid import Pyramid
 from tilewatch.vision.tiling import CROP_PX, window
@@ -14,9 +14,9 @@ PATCH_PX = CROP_PX + 32
 """Larger than a crop, so that each use of a patch is shifted differently."""
 PATCH_CELLS = PATCH_PX // CELL_PX
 
-# A guide says what each cell is. A mark on the BELT is dust, and one on the PART is a defect. PLAIN cells
-# are good but could be either, as along an edge, so nothing is painted on them.
-UNKNOWN, BELT, PLAIN, PART, DEFECT = range(5)
+# A guide says what each cell is. A mark on the BACKGROUND is dust, and one on the PART is a defect. PLAIN
+# cells are good but could be either, as along an edge, so nothing is painted on them.
+UNKNOWN, BACKGROUND, PLAIN, PART, DEFECT = range(5)
 
 
 class Patches(NamedTuple):
@@ -34,7 +34,7 @@ def guide_of(pixels: Pixels, placement: Placement) -> Pixels:
     if found := placement.silhouette:
         part = _with_slopes(found.material, Pyramid(pixels).cells, placement.scored)
         inside = cv2.erode(placement.scored, _square(2 * MARGIN_CELLS - 1)) & ~found.filled
-        guide[:] = np.where(cv2.dilate(part, _square(3)) | inside, PLAIN, BELT)
+        guide[:] = np.where(cv2.dilate(part, _square(3)) | inside, PLAIN, BACKGROUND)
         guide[part > 0] = PART
     if placement.ignored is not None:
         guide[placement.ignored > 0] = UNKNOWN
@@ -42,7 +42,7 @@ def guide_of(pixels: Pixels, placement: Placement) -> Pixels:
 
 
 def _with_slopes(material: Mask, cells: Pixels, scored: Mask) -> Mask:
-    """A chamfer that faces away from the lamp fades into the belt. Follow it for as long as it fades."""
+    """A chamfer that faces away from the lamp fades into the background. Follow it while it fades."""
     if cv2.mean(cells, material)[0] < cv2.mean(cells, ~material)[0]:
         cells = ~cells
     drop = cells - cv2.erode(cells, _square(3))
@@ -75,15 +75,3 @@ def varied_cells(grey_cells: Pixels, scored: Mask, count: int, rng: np.random.Ge
     edges = cv2.morphologyEx(grey_cells, cv2.MORPH_GRADIENT, _square(3)).ravel()[candidates]
     weights = np.minimum(edges, 30.0) ** 2 + 1
     return rng.choice(candidates, count, p=(weights / weights.sum() + 1 / len(weights)) / 2)
-
-
-def highest_cells(scores: Floats, mask: Mask, count: int) -> Indices:
-    """The peaks of a map, at least half a patch apart."""
-    scores = np.where(mask > 0, scores, -np.inf)
-    found: list[int] = []
-    while len(found) < count and np.isfinite(scores.flat[cell := int(scores.argmax())]):
-        found.append(cell)
-        row, column = divmod(cell, scores.shape[1])
-        reach = PATCH_CELLS // 3
-        scores[max(0, row - reach) : row + reach + 1, max(0, column - reach) : column + reach + 1] = -np.inf
-    return np.array(found, int)

@@ -1,7 +1,7 @@
-"""Learns, from good frames, whether there is a belt, how the part stands out from it, and its outline."""
+"""Learns whether there is a plain background, how the part stands out from it, and its outline."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -9,8 +9,9 @@ import numpy as np
 
 from tilewatch.records import Floats, Mask, Pixels
 from tilewatch.vision.background import Silhouette, border_of, find_silhouette, largest_object, otsu_levels
-from tilewatch.vision.locator import Outline
+from tilewatch.vision.locator import Locator, Outline
 from tilewatch.vision.pose import Pose, best_turn, polar_profile
+from tilewatch.vision.pyramid import Pyramid
 from tilewatch.vision.spec import Backdrop
 
 CUTS = (0.5, 0.35, 0.2)
@@ -34,7 +35,7 @@ class _Fit:
 
 
 def learn_placement(frames: Sequence[Pixels], insist: bool = False) -> tuple[Backdrop, Outline] | None:
-    """From cell images of good frames. None unless they show one object on a plain belt, or we `insist`."""
+    """From cell images of good frames. None unless they show one object on a plain ground, or we `insist`."""
     if min(min(cells.shape) for cells in frames) < MIN_CELLS:
         return None
     bright = bool(
@@ -44,7 +45,9 @@ def learn_placement(frames: Sequence[Pixels], insist: bool = False) -> tuple[Bac
     for cut in CUTS:
         backdrop = Backdrop(part_is_bright=bright, cut=cut)
         silhouettes = [find_silhouette(cells, backdrop) for cells in frames]
-        plain = np.mean([_on_plain_belt(cells, s) for cells, s in zip(frames, silhouettes, strict=True)])
+        plain = np.mean(
+            [_on_plain_background(cells, s) for cells, s in zip(frames, silhouettes, strict=True)]
+        )
         areas = np.array([s.area for s in silhouettes])
         steady = np.mean(np.abs(areas - np.median(areas)) < 0.3 * np.median(areas))
         if min(plain, steady) >= 0.9 or (insist and areas.min() > 0):
@@ -56,11 +59,24 @@ def learn_placement(frames: Sequence[Pixels], insist: bool = False) -> tuple[Bac
     return _limits(best), _outline(best, frames)
 
 
-def _on_plain_belt(cells: Pixels, silhouette: Silhouette) -> bool:
-    belt = cells[cv2.dilate(silhouette.filled, np.ones((5, 5), np.uint8)) == 0]
-    if belt.size < 0.02 * cells.size or silhouette.contrast < MIN_CONTRAST:
+def allowing(backdrop: Backdrop, outline: Outline, frames: Iterable[Pyramid]) -> Outline:
+    """The outline, widened to pass these frames' parts. Nothing else is learned from them."""
+    locator, always, ever = Locator(backdrop, outline, ()), outline.always, outline.ever
+    for pyramid in frames:
+        placement = locator.locate(pyramid)
+        if placement.silhouette and not locator.miscount(placement) and not locator.cut_off(placement):
+            material = np.where(
+                placement.pose.upright(placement.silhouette.material, ever.shape) > 127, 255, 0
+            ).astype(np.uint8)
+            always, ever = always & material, ever | material
+    return outline._replace(always=always, ever=ever)
+
+
+def _on_plain_background(cells: Pixels, silhouette: Silhouette) -> bool:
+    background = cells[cv2.dilate(silhouette.filled, np.ones((5, 5), np.uint8)) == 0]
+    if background.size < 0.02 * cells.size or silhouette.contrast < MIN_CONTRAST:
         return False
-    low, high = np.percentile(belt, [5, 95])
+    low, high = np.percentile(background, [5, 95])
     return bool(
         high - low < 0.5 * silhouette.contrast
         and silhouette.area > MIN_PART_SHARE * cells.size
@@ -131,7 +147,7 @@ def _limits(fit: _Fit) -> Backdrop:
 
 
 def _with_edges(cells: Pixels, silhouette: Silhouette) -> Mask:
-    """The Otsu mask or Canny edges, closed and filled. It also holds what is as grey as the belt."""
+    """The Otsu mask or Canny edges, closed and filled. It also holds what is as grey as the background."""
     median = max(float(np.median(cells)), 40)
     edges = cv2.Canny(cells, 0.67 * median, 1.33 * median)
     closed = cv2.morphologyEx(silhouette.filled | edges, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))

@@ -96,8 +96,12 @@ def settle_preprocessing(facts: Sequence[Facts], recipe: Recipe) -> Preprocessin
 class Split(NamedTuple):
     fit: list[Sample]
     held_out: list[Sample]
-    """Good frames that set the threshold, and that nothing is learned from."""
+    """Good frames that the tile network and the outline do not learn from, to set their thresholds."""
     defective: list[Sample]
+
+    @property
+    def good(self) -> list[Sample]:
+        return self.fit + self.held_out
 
 
 def split_frames(samples: Sequence[Sample], seed: int) -> Split:
@@ -122,6 +126,13 @@ def split_frames(samples: Sequence[Sample], seed: int) -> Split:
 def some_of(samples: Sequence[Sample], count: int, seed: int) -> list[Sample]:
     """A seeded choice, in the original order."""
     return [samples[n] for n in np.sort(np.random.default_rng(seed).permutation(len(samples))[:count])]
+
+
+def some_with_relabelled(samples: Sequence[Sample], count: int, seed: int) -> list[Sample]:
+    """A seeded choice, and every frame that an operator took the trouble to label."""
+    return some_of([s for s in samples if not s.relabelled], count, seed) + [
+        s for s in samples if s.relabelled
+    ]
 
 
 def lit_all_round(samples: Sequence[Sample]) -> bool:

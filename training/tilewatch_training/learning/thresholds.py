@@ -1,27 +1,105 @@
-"""Sets each look's threshold from the raw scores of held-out good frames."""
+"""Turns the raw scores of good frames into each detector's threshold."""
 
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import beta
+from scipy import stats
 
 from tilewatch.records import Floats
-from tilewatch.vision.spec import Look, Scale
+from tilewatch.vision.spec import Scale
 
-_OUTLINE_CELLS = 1.5
-"""The outline is known to a cell, and that is its margin."""
-_RESERVE = {"whole": 1, "tile": 3}
-"""Near its threshold the tile look may be reading only grain or a speck. So its score rises this much more
-slowly above it and fades this much faster below, and leaves the ranking of such frames to the other look."""
-_SHARE_OF_RATE = {"whole": 0.3, "tile": 0.7}
-"""The faintest defects are the tile look's, so it may use most of the false rejects."""
-_LEAST_MARGIN = {"whole": 0.14, "tile": 0.0}
-"""Room for a speck of dust against the edge, which a few clean frames do not show."""
-_LEAST_SPREAD = {"whole": 1, "tile": 4}
-"""In steps of the look's resolution. The tile look's tail comes from rare specks, which a dozen frames
-may all lack. Their scores then huddle together, and a threshold from them would reject one part in ten."""
 _DRAWS = 400_000
 _STRAY_RATE = 0.001
+
+
+class Tail(ABC):
+    """What the good frames say about how high a new good frame may score."""
+
+    typical: float
+
+    @abstractmethod
+    def threshold(self, rate: float) -> float:
+        """The raw score that this share of good frames is expected to exceed."""
+
+    def scale(self, threshold: float) -> Scale:
+        """A typical good frame scores 1/e with every detector, so that their scores can be compared."""
+        margin = threshold - self.typical
+        return Scale(threshold=threshold, unit=margin, fade=margin)
+
+
+class MemoryTail(Tail):
+    """For a memory, which scores every frame as if it had been left out.
+
+    Its scores are in units of a typical code's error, and on that scale most parts have much the same spread.
+    So the sample's own spread counts only half, which keeps the threshold steady from one draw to the next.
+    """
+
+    _OFFSET = 0.5
+    _USUAL_SPREAD = 0.15
+    """Of the logarithm of the score less the offset."""
+    _MOST_FREEDOM = 15
+    """However many frames there are, the tail is heavier than a normal one."""
+    _STRAY_SPREADS = 5.0
+
+    def __init__(self, scores: Sequence[float]) -> None:
+        logarithms = np.log(np.maximum(np.array(scores) - self._OFFSET, 0.05))
+        low, self._middle, high = np.quantile(logarithms, [0.2, 0.5, 0.8])
+        self._spread = ((high - low) / (2 * stats.norm.ppf(0.8)) + self._USUAL_SPREAD) / 2
+        self._freedom = min(len(scores) - 1, self._MOST_FREEDOM)
+        self.typical = self._at(0)
+        self.stray = self._at(self._STRAY_SPREADS)
+        """A frame over this is probably not good."""
+
+    def _at(self, spreads: float) -> float:
+        return float(np.exp(self._middle + spreads * self._spread)) + self._OFFSET
+
+    def threshold(self, rate: float) -> float:
+        return self._at(stats.t.isf(rate, self._freedom))
+
+
+class TileTail(Tail):
+    """For the tile network, which scores the frames that it learned from too low.
+
+    So held-out frames say where the scores lie, and all frames together how they spread. Rare specks make the
+    tail, and a sample may lack them all, hence the least spread.
+    """
+
+    _SLOWER_ABOVE, _FASTER_BELOW = 3, 2
+    """Near its threshold it may be reading only grain, so the other detectors rank such frames."""
+
+    def __init__(self, held_out: Sequence[float], learned: Sequence[float], least_spread: float) -> None:
+        unseen = np.delete(held_out, strays(np.array(held_out), least_spread))
+        flattery = max(0.0, np.median(unseen) - np.median(learned)) if learned else 0
+        pooled = np.append(unseen, np.array(learned) + flattery)
+        self._unseen, self._mean = unseen, float(pooled.mean())
+        self._spread = max(float(spread(unseen) + spread(pooled)) / 2, least_spread)
+        self.typical = float(np.median(pooled))
+
+    def threshold(self, rate: float) -> float:
+        extrapolated = max(self._mean, self.typical) + reach(len(self._unseen), rate) * self._spread
+        return max(extrapolated, float(np.quantile(self._unseen, 1 - rate)))
+
+    def scale(self, threshold: float) -> Scale:
+        margin = threshold - self.typical
+        return Scale(threshold=threshold, unit=margin * self._SLOWER_ABOVE, fade=margin / self._FASTER_BELOW)
+
+
+class OutlineTail(Tail):
+    """Depths come in whole cells and are mostly zero, so no tail can be fitted to them."""
+
+    _MARGIN_CELLS = 1.5
+    _LEAST_SPREAD_CELLS = 0.5
+
+    def __init__(self, held_out: Sequence[float]) -> None:
+        depths = np.delete(held_out, strays(np.array(held_out), self._LEAST_SPREAD_CELLS))
+        self.typical = max(1.0, float(depths.max()))
+
+    def threshold(self, rate: float) -> float:
+        return self.typical + self._MARGIN_CELLS
+
+    def scale(self, threshold: float) -> Scale:
+        return Scale(threshold=threshold, unit=1, fade=1)
 
 
 def spread(scores: Floats) -> Floats:
@@ -46,54 +124,23 @@ def reach(count: int, rate: float) -> float:
     return high
 
 
-def strays(scores: Floats, resolution: float) -> list[int]:
+def strays(scores: Floats, least_spread: float) -> list[int]:
     """The few scores that lie so far above the rest that their frames are probably not good."""
     order = np.argsort(scores)
     for count in range(max(1, len(scores) // 10), 0, -1):
         rest = scores[order[:-count]]
         if len(rest) >= 5:
-            limit = rest.mean() + reach(len(rest), _STRAY_RATE) * max(float(spread(rest)), resolution)
+            limit = rest.mean() + reach(len(rest), _STRAY_RATE) * max(float(spread(rest)), least_spread)
             if scores[order[-count]] > limit:
                 return [int(n) for n in order[-count:]]
     return []
 
 
-def set_scales(
-    peaks: Mapping[Look, Sequence[float]], resolutions: Mapping[Look, float], rate: float
-) -> dict[Look, Scale]:
-    """Strays are left out, so that one bad frame cannot blind a look."""
-    scales: dict[Look, Scale] = {}
-    for look, values in peaks.items():
-        scores = np.array(values)
-        scores = np.delete(scores, strays(scores, resolutions[look]))
-        if look == "outline":
-            # Depths come in whole cells and are mostly zero, so no tail can be fitted to them.
-            threshold = max(1, scores.max()) + _OUTLINE_CELLS
-            scales[look] = Scale(threshold=threshold, unit=1, fade=1)
-            continue
-        own_rate = rate * _SHARE_OF_RATE[look]
-        deviation = max(float(spread(scores)), _LEAST_SPREAD[look] * resolutions[look])
-        threshold = max(
-            scores.mean() + reach(len(scores), own_rate) * deviation, np.quantile(scores, 1 - own_rate)
-        )
-        typical = np.median(scores)
-        margin = max(threshold - typical, _LEAST_MARGIN[look])
-        scales[look] = Scale(
-            threshold=typical + margin, unit=margin * _RESERVE[look], fade=margin / _RESERVE[look]
-        )
-    return scales
-
-
 def what_it_proves(parts: int, rejected: int, rate: float) -> str:
-    bound = beta.ppf(0.95, rejected + 1, parts - rejected) if rejected < parts else 1.0
-    text = (
-        f"The threshold aims at {100 * rate:g}% false rejects. {parts - rejected} of {parts} held-out "
-        f"good parts pass it, which shows a rate under {bound:.1%} with 95% confidence."
+    needed = int(np.ceil(np.log(0.05) / np.log1p(-rate)))
+    return (
+        f"The thresholds aim at {100 * rate:g}% false rejects at most, and {parts - rejected} of the {parts} "
+        f"good parts that set them pass. To prove {100 * rate:g}%, {needed} further good parts must all pass "
+        "`tilewatch evaluate`. Good parts say nothing about which defects are caught: evaluate on "
+        "defective ones."
     )
-    if bound > rate:
-        needed = int(np.ceil(np.log(0.05) / np.log1p(-rate)))
-        text += (
-            f" The rest is extrapolated: to prove {100 * rate:g}%, {needed} further good parts must all pass "
-            "`tilewatch evaluate`."
-        )
-    return text + " Good parts say nothing about which defects are caught: evaluate on defective ones."

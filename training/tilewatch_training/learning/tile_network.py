@@ -1,4 +1,4 @@
-"""The tile look: a small convolutional autoencoder with a one-class head."""
+"""The tile detector: a small convolutional autoencoder with a one-class head."""
 
 from typing import Any
 

@@ -9,9 +9,11 @@ import numpy as np
 import tensorflow as tf
 
 from tilewatch.records import Floats
-from tilewatch.vision.tiling import CROP_PX, RIM_PX, TILE_INPUT_PX
+from tilewatch.vision.tiling import CROP_PX, RIM_PX, TILE_INPUT_PX, crop_around
 from tilewatch_training.learning.batches import Batch, Batches
 from tilewatch_training.learning.losses import OBJECTIVES
+from tilewatch_training.learning.patches import PART, PATCH_CELLS, PATCH_PX
+from tilewatch_training.learning.probes import with_probe
 from tilewatch_training.learning.quantise import Exported, export_int8, scaled
 from tilewatch_training.learning.tile_network import TileNetwork
 from tilewatch_training.recipe import Recipe
@@ -23,19 +25,20 @@ _MISSED = 0.25
 _BOLDNESS = (0.6, 6.0)
 _CURVE_POINTS = 100
 _EXAMPLE_BATCHES = 12
+_PROBES = 128
 
 
 class TileTrainer:
-    def __init__(self, batches: Batches, channels: int, recipe: Recipe) -> None:
+    def __init__(self, batches: Batches, channels: int, steps: int, recipe: Recipe) -> None:
         keras.utils.set_random_seed(recipe.seed)
         self.batches = batches
-        self.step, self._steps = 0, recipe.steps
+        self.step, self._steps = 0, steps
         self._objective = OBJECTIVES[recipe.loss]
         self._network = TileNetwork(channels, self._objective.resting_output)
         self._model = self._network.model(CROP_PX, "score", "reconstruction")
-        warm_up = recipe.steps // 30
+        warm_up = steps // 30
         schedule = keras.optimizers.schedules.CosineDecay(
-            0.0, recipe.steps - warm_up, alpha=0.01, warmup_target=_RATE, warmup_steps=warm_up
+            0.0, steps - warm_up, alpha=0.01, warmup_target=_RATE, warmup_steps=warm_up
         )
         self._optimiser = keras.optimizers.Adam(schedule, beta_2=0.99, global_clipnorm=2.0)
         self._optimiser.build(self._model.trainable_variables)
@@ -90,14 +93,19 @@ class TileTrainer:
         """What each output channel of the scorer adds to the raw score."""
         return np.array([abs(end - start) / 6 for start, end in self._objective.spans], np.float32)
 
-    def painted_score(self) -> float:
-        """The raw score that half of the crops with painted defects reach."""
-        batches = [self.batches.make(step, self._boldness) for step in range(_EXAMPLE_BATCHES)]
-        peaks = [
-            (self._model(scaled(b.inputs))[0].numpy()[..., 0].max(axis=(1, 2)))[b.defective.any(axis=(1, 2))]
-            for b in batches
+    def probe_score(self) -> float:
+        """The raw score that three in four faint marks on the part reach."""
+        rng, usual = np.random.default_rng(0), self.batches.usual
+        on_part = np.flatnonzero(usual.guides[:, PATCH_CELLS // 2, PATCH_CELLS // 2] == PART)
+        middle = PATCH_PX // 2
+        crops = [
+            crop_around(with_probe(usual.pixels[n], middle, middle, rng), middle, middle)
+            for n in rng.choice(on_part if len(on_part) else len(usual.pixels), _PROBES)
         ]
-        return float(np.median(np.concatenate(peaks))) - self._objective.spans[0][0]
+        scores = self._model(scaled(np.stack([np.atleast_3d(crop) for crop in crops])))[0].numpy()
+        centre = slice(scores.shape[1] // 2 - 2, scores.shape[1] // 2 + 2)
+        peaks = scores[:, centre, centre].max(axis=(1, 2, 3))
+        return float(np.quantile(peaks, 0.25)) - self._objective.spans[0][0]
 
     def export_scorer(self) -> Exported:
         scorer = self._network.scorer(TILE_INPUT_PX, self._objective.spans)

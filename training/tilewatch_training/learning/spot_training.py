@@ -1,0 +1,81 @@
+"""Trains the spot detector, whose memory holds the good places that the tile detector takes for defects."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import cv2
+import keras
+import numpy as np
+
+from tilewatch.records import Floats, Indices, Mask, Pixels
+from tilewatch.vision.detectors import spot
+from tilewatch.vision.detectors.base import Subject
+from tilewatch.vision.model_file import Model
+from tilewatch.vision.scoring import highest_cells
+from tilewatch_training.learning.examples import examine
+from tilewatch_training.learning.memory_training import MOST_FRAMES, Described, MemoryTrainer
+from tilewatch_training.learning.pretrained import Weights
+from tilewatch_training.learning.probes import with_probe
+from tilewatch_training.learning.quantise import Exported, export_int8, scaled
+from tilewatch_training.learning.resnet import centre_features
+from tilewatch_training.learning.survey import in_parallel, some_with_relabelled
+from tilewatch_training.samples import Sample
+
+_SPOTS = 16_000
+_MOST_TIMES = 3
+"""The memory learns up to this many times the peaks that are checked, as a new frame's will differ."""
+_EXAMPLE_BATCHES = 12
+
+
+class SpotTrainer(MemoryTrainer):
+    name = spot.SpotDetector.name
+
+    def __init__(self, model: Model, good: Sequence[Sample], weights: Weights, seed: int) -> None:
+        samples = some_with_relabelled(good, MOST_FRAMES // 2, seed)
+        found = []
+        for sample, subject in examine("Finding the tile detector's peaks", model, samples):
+            checked = spot.spot_count(subject)
+            count = int(np.clip(_SPOTS // len(samples), checked, _MOST_TIMES * checked))
+            found.append((sample, checked, _crops(subject, spot.spots_of(subject, count))))
+        self.encoder = _export_encoder([crop for *_, crops in found for crop in crops], weights, seed)
+        codes = in_parallel("Learning the peaks", self._encode, [crops for *_, crops in found])
+        frames = [
+            Described(sample, own, partial(_peak, checked))
+            for (sample, checked, _), own in zip(found, codes, strict=True)
+        ]
+        self._some_crops = {sample: crops[: spot.BATCH] for sample, _, crops in found}
+        super().__init__(frames, seed)
+
+    def _probed(self, sample: Sample, rng: np.random.Generator) -> Described:
+        crop = self._some_crops[sample][rng.integers(len(self._some_crops[sample]))]
+        marked = with_probe(crop, crop.shape[1] // 2, crop.shape[0] // 2, rng)
+        return Described(sample, self._encode([marked]), partial(_peak, 1))
+
+    def _encode(self, crops: list[Pixels]) -> Floats:
+        batches = [crops[n : n + spot.BATCH] for n in range(0, len(crops), spot.BATCH)]
+        return np.concatenate([spot.encode(self.encoder.graph, batch) for batch in batches])
+
+    def _marked_codes(self, subject: Subject, cells: Mask) -> Floats:
+        near = cv2.dilate(cells.view(np.uint8), np.ones((3, 3), np.uint8))
+        peaks = highest_cells(subject.evidence["tile"].raw, near, spot.BATCH, spot.APART_CELLS)
+        return self._encode(_crops(subject, peaks))
+
+
+def _crops(subject: Subject, cells: Indices) -> list[Pixels]:
+    return spot.crops_of(subject, cells, spot.gain_of(subject))
+
+
+def _peak(checked: int, errors: Floats) -> float:
+    return float(errors[:checked].max())
+
+
+def _export_encoder(crops: list[Pixels], weights: Weights, seed: int) -> Exported:
+    rng = np.random.default_rng(seed)
+    examples = np.stack([crops[n] for n in rng.integers(len(crops), size=_EXAMPLE_BATCHES * spot.BATCH)])
+    # Stark blots leave the int8 ranges room for defects.
+    for example in examples[::4]:
+        centre = (example.shape[0] // 2 + rng.integers(-8, 9, 2)).tolist()
+        cv2.circle(example, centre, int(rng.integers(3, 12)), rng.integers(256, size=3).tolist(), cv2.FILLED)
+    image = keras.Input(np.atleast_3d(examples[0]).shape)
+    network = keras.Model(image, centre_features(image, weights))
+    return export_int8("spot/encoder", network, np.split(scaled(examples), _EXAMPLE_BATCHES), spot.BATCH)
