@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 from harvesters.util.pfnc import dict_by_names
 
+from rig.description import Register, describe
 from rig.wire_formats import to_wire
 from tilewatch.cameras.formats import FORMATS
 
 SOURCES = Path(__file__).parents[1] / "producer"
 
-# In the order of `Registers` in camera.h: a range, the entries of an enumeration, or a kind of node.
+# In the order of `Registers` in camera.h.
 FEATURES = {
     "Width": range(2, 20001),
     "Height": range(2, 20001),
@@ -44,32 +45,9 @@ def compile_library(name, folder):
     return library
 
 
-def _node(index, name, kind):
-    value = f"<pValue>{name}Register</pValue>"
-    if isinstance(kind, range):
-        tag, body = "Integer", f"{value}<Min>{kind[0]}</Min><Max>{kind[-1]}</Max>"
-    elif isinstance(kind, dict):
-        entries = (f'<EnumEntry Name="{entry}"><Value>{n}</Value></EnumEntry>' for entry, n in kind.items())
-        tag, body = "Enumeration", "".join(entries) + value
-    else:
-        tag, body = kind, value + ("<CommandValue>1</CommandValue>" if kind == "Command" else "")
-    return f"""<{tag} Name="{name}">{body}</{tag}>
-        <IntReg Name="{name}Register">
-          <Address>{4 * index}</Address><Length>4</Length><AccessMode>RW</AccessMode><pPort>Device</pPort>
-          <Cachable>{"WriteThrough" if name == "Width" else "NoCache"}</Cachable>
-          <Sign>Unsigned</Sign><Endianess>LittleEndian</Endianess>
-        </IntReg>"""
-
-
-DESCRIPTION = f"""<?xml version="1.0"?>
-    <RegisterDescription xmlns="http://www.genicam.org/GenApi/Version_1_1" ModelName="TestCamera"
-        VendorName="tilewatch" StandardNameSpace="None" ToolTip="" SchemaMajorVersion="1"
-        SchemaMinorVersion="1" SchemaSubMinorVersion="0" MajorVersion="1" MinorVersion="0" SubMinorVersion="0"
-        ProductGuid="00000000-0000-0000-0000-000000000001" VersionGuid="00000000-0000-0000-0000-000000000002">
-      <Category Name="Root">{"".join(f"<pFeature>{name}</pFeature>" for name in FEATURES)}</Category>
-      <Port Name="Device"/>
-      {"".join(_node(index, *feature) for index, feature in enumerate(FEATURES.items()))}
-    </RegisterDescription>"""
+DESCRIPTION = describe(
+    {name: Register(4 * index, kind) for index, (name, kind) in enumerate(FEATURES.items())}, "LittleEndian"
+)
 
 
 def is_picture_of(frame, scene):
