@@ -14,7 +14,7 @@ camera:
   pixel_format: Mono8
   trigger: hardware            # the PLC sends its message, and then pulses the wire
   features:
-    TriggerSource: Line0
+    # TriggerSource: Line2     # if the wire is not on the camera's first line
     ExposureTime: 800
 
 timing:

@@ -11,7 +11,8 @@ camera:
   pixel_format: Mono8
   trigger: mqtt                # mqtt | hardware | free
   features:                    # any GenICam feature, applied in order after every reconnect
-    ExposureTime: 800
+    ExposureTime: 800          # in µs; auto exposure, gain and white balance are off unless set here
+  # stream_features: {}        # the producer's own settings for its stream, such as packet resend
 
 mqtt:
   host: 127.0.0.1

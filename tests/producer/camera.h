@@ -8,6 +8,7 @@
 //   wire           a FIFO: 'p' is a pulse on Line0, 's' a frame that nobody triggered
 //   started        written by the camera at each AcquisitionStart: "exposure_time pixel_format"
 //   exposed        made by the camera at each exposure
+//   closed         made when the camera has been closed
 //
 // Faults that strike once, and are then deleted:  drop, incomplete, crash, slow_once_ms (a longer transfer)
 // Faults that last while the file exists:         hang, silent (an absent camera gives only timeouts),
@@ -17,7 +18,12 @@
 //                                                 skip_ids (each software trigger uses up a frame id),
 //                                                 stall (no frames, though the registers answer),
 //                                                 outlast (a frame on its way survives a restart of the stream)
-// Numbers:                                        register_ms, transfer_ms, first_id, clock_step_ms
+// Vendors' ways, while the file exists:           no_events, bad_urls (on all ports but the camera's and the stream's),
+//                                                 bad_interface (the first one fails), in_use, locks_source (while
+//                                                 acquiring), broken_system, broken_stream, error (the last one's text)
+// Numbers:                                        register_ms, transfer_ms, first_id, clock_step_ms, restart_ms,
+//                                                 close_ms, more_interfaces (all see the camera), search_ms (on each),
+//                                                 answer_ms (a shorter search misses the camera)
 #pragma once
 
 #include <dlfcn.h>
@@ -114,6 +120,7 @@ class Camera {
   // Acts on a register that has just been written.
   void written(const uint32_t* address, const Registers& before) {
     if (address == &registers.pixel_format && present("ignore_format")) registers = before;
+    if (address == &registers.trigger_source && acquiring_ && present("locks_source")) registers = before;
     if (address == &registers.latch) registers.latched_ticks = ticks();
     if (address == &registers.trigger_software && acquiring_ && registers.trigger_source == SOURCE_SOFTWARE) {
       ++triggers_;
@@ -235,9 +242,9 @@ class Camera {
 
   // Flips the least of a pixel's top eight bits, in other pixels for each of 16 frames.
   void add_noise(Buffer& buffer, size_t bits_per_pixel) {
-    const size_t step = bits_per_pixel == 12 ? 3 : bits_per_pixel == 16 ? 2 : 1;
+    const size_t step = bits_per_pixel == 10 ? 5 : bits_per_pixel == 12 ? 3 : bits_per_pixel == 16 ? 2 : 1;
     const char bit = bits_per_pixel == 16 ? 0x10 : 0x01;
-    for (size_t at = exposures_++ % 16 * step + (step == 3 ? 2 : 0); at < buffer.filled; at += 16 * step)
+    for (size_t at = exposures_++ % 16 * step + (step > 2 ? step - 1 : 0); at < buffer.filled; at += 16 * step)
       buffer.memory[at] ^= bit;
   }
 

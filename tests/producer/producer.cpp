@@ -7,8 +7,10 @@ namespace {
 // Never destroyed: its threads may outlive the library's users.
 Camera& camera = *new Camera;
 
-// There is one of each module, so a handle needs only to be distinct.
-char system_module, interface_module, device_module, remote_device, stream_module, new_buffer_event;
+// A handle needs only to be distinct.
+char system_module, interfaces[10], device_module, remote_device, stream_module, new_buffer_event;
+char* searched_interface;
+bool camera_has_answered;
 
 constexpr uint64_t DESCRIPTION_ADDRESS = 0x10000;
 
@@ -26,7 +28,10 @@ Error name(char* buffer, size_t* size, const std::string& text) {
   return Answer{nullptr, buffer, size}.text(text);
 }
 
-std::string description_url() {
+void take_time(const char* control) { std::this_thread::sleep_for(milliseconds(number(control))); }
+
+std::string description_url(Handle port) {
+  if (present("bad_urls") && port != &remote_device && port != &stream_module) return "no such place";
   std::ostringstream url;
   url << std::hex << "local:camera.xml;" << DESCRIPTION_ADDRESS << ';' << contents("camera.xml").size();
   return url.str();
@@ -34,7 +39,7 @@ std::string description_url() {
 
 Error reach_registers(uint64_t address, size_t size) {
   misbehave();
-  std::this_thread::sleep_for(milliseconds(number("register_ms")));
+  take_time("register_ms");
   if (!camera.alive()) return ERR_IO;
   return address + size <= sizeof(Registers) ? SUCCESS : ERR_INVALID_ADDRESS;
 }
@@ -52,7 +57,7 @@ Error GCInitLib() { return SUCCESS; }
 Error GCCloseLib() { return SUCCESS; }
 Error GCGetLastError(int32_t* code, char* text, size_t* size) {
   *code = ERR_GENERIC;
-  return name(text, size, "test producer");
+  return name(text, size, present("error") ? contents("error") : "test producer");
 }
 Error GCGetInfo(QUERY) {
   switch (what) {
@@ -63,13 +68,13 @@ Error GCGetInfo(QUERY) {
     default: return ANSWER.text("testcam");
   }
 }
-Error TLOpen(Handle* out) { return give(out, system_module); }
+Error TLOpen(Handle* out) { return present("broken_system") ? ERR_GENERIC : give(out, system_module); }
 Error TLClose(Handle) { return SUCCESS; }
 Error TLGetInfo(Handle, QUERY) { return GCGetInfo(what, type, buffer, size); }
 Error TLUpdateInterfaceList(Handle, bool*, uint64_t) { return SUCCESS; }
-Error TLGetNumInterfaces(Handle, uint32_t* out) { return give(out, 1); }
-Error TLGetInterfaceID(Handle, uint32_t, char* id, size_t* size) { return name(id, size, "bench"); }
-Error TLOpenInterface(Handle, const char*, Handle* out) { return give(out, interface_module); }
+Error TLGetNumInterfaces(Handle, uint32_t* out) { return give(out, 1 + number("more_interfaces")); }
+Error TLGetInterfaceID(Handle, uint32_t index, char* id, size_t* size) { return name(id, size, std::to_string(index)); }
+Error TLOpenInterface(Handle, const char* id, Handle* out) { return give(out, interfaces[std::atoi(id)]); }
 
 // The interface
 
@@ -77,14 +82,19 @@ Error IFGetInfo(Handle, QUERY) { return ANSWER.text(what == INTERFACE_INFO_TLTYP
 Error TLGetInterfaceInfo(Handle, const char*, QUERY) { return IFGetInfo(nullptr, what, type, buffer, size); }
 Error IFClose(Handle) { return SUCCESS; }
 Error IFGetParentTL(Handle, Handle* out) { return give(out, system_module); }
-Error IFUpdateDeviceList(Handle, bool* changed, uint64_t) {
+Error IFUpdateDeviceList(Handle interface, bool* changed, uint64_t timeout_ms) {
   misbehave();
+  if (interface == interfaces && present("bad_interface")) return ERR_IO;
+  take_time("search_ms");
+  searched_interface = static_cast<char*>(interface);
+  camera_has_answered = present("power") && long(timeout_ms) >= number("answer_ms");
   if (changed) *changed = true;
   return SUCCESS;
 }
-Error IFGetNumDevices(Handle, uint32_t* out) { return give(out, present("power")); }
+Error IFGetNumDevices(Handle, uint32_t* out) { return give(out, camera_has_answered); }
 Error IFGetDeviceID(Handle, uint32_t, char* id, size_t* size) { return name(id, size, "camera"); }
 Error IFOpenDevice(Handle, const char*, int32_t, Handle* out) {
+  if (present("in_use")) return ERR_ACCESS_DENIED;
   *out = &device_module;
   return camera.open();
 }
@@ -103,8 +113,12 @@ Error DevGetInfo(Handle, QUERY) {
   }
 }
 Error IFGetDeviceInfo(Handle, const char*, QUERY) { return DevGetInfo(nullptr, what, type, buffer, size); }
-Error DevClose(Handle) { return SUCCESS; }
-Error DevGetParentIF(Handle, Handle* out) { return give(out, interface_module); }
+Error DevClose(Handle) {
+  take_time("close_ms");
+  std::ofstream{control("closed")};
+  return SUCCESS;
+}
+Error DevGetParentIF(Handle, Handle* out) { return give(out, *searched_interface); }
 Error DevGetPort(Handle, Handle* out) { return give(out, remote_device); }
 Error DevGetNumDataStreams(Handle, uint32_t* out) { return give(out, 1); }
 Error DevGetDataStreamID(Handle, uint32_t, char* id, size_t* size) { return name(id, size, "stream"); }
@@ -126,9 +140,9 @@ Error GCGetPortInfo(Handle, QUERY) {
   }
 }
 Error GCGetNumPortURLs(Handle, uint32_t* out) { return give(out, 1); }
-Error GCGetPortURL(Handle, char* url, size_t* size) { return name(url, size, description_url()); }
-Error GCGetPortURLInfo(Handle, uint32_t, QUERY) {
-  if (what == URL_INFO_URL) return ANSWER.text(description_url());
+Error GCGetPortURL(Handle port, char* url, size_t* size) { return name(url, size, description_url(port)); }
+Error GCGetPortURLInfo(Handle port, uint32_t, QUERY) {
+  if (what == URL_INFO_URL) return ANSWER.text(description_url(port));
   return what <= URL_INFO_FILE_VER_SUBMINOR ? ANSWER.int32(1) : ERR_NOT_IMPLEMENTED;
 }
 Error GCReadPort(Handle, uint64_t address, void* out, size_t* size) {
@@ -156,7 +170,8 @@ Error GCWritePort(Handle, uint64_t address, const void* value, size_t* size) {
 
 Error GCRegisterEvent(Handle module, int32_t event, Handle* out) {
   const bool known = module == &stream_module && event == EVENT_NEW_BUFFER;
-  return known ? give(out, new_buffer_event) : ERR_NOT_IMPLEMENTED;
+  if (known) return give(out, new_buffer_event);
+  return present("no_events") ? ERR_NOT_AVAILABLE : ERR_NOT_IMPLEMENTED;
 }
 Error GCUnregisterEvent(Handle, int32_t) { return SUCCESS; }
 Error EventGetInfo(Handle, QUERY) {
@@ -165,6 +180,7 @@ Error EventGetInfo(Handle, QUERY) {
   return ERR_NOT_IMPLEMENTED;
 }
 Error EventGetData(Handle, void* out, size_t* size, uint64_t timeout_ms) {
+  if (present("broken_stream")) return ERR_GENERIC;
   Lock lock(camera.mutex);
   if (!camera.changed.wait_for(lock, milliseconds(timeout_ms), [] { return !camera.filled.empty(); }))
     return camera.alive() || present("silent") ? ERR_TIMEOUT : ERR_IO;
@@ -208,6 +224,7 @@ Error DSFlushQueue(Handle, int32_t) {
 }
 Error DSStartAcquisition(Handle, int32_t, uint64_t) {
   if (camera.streaming) return ERR_RESOURCE_IN_USE;
+  take_time("restart_ms");
   camera.start_stream();
   return SUCCESS;
 }

@@ -18,11 +18,10 @@ def to_wire(pixels, pixel_format):
     deep = plane.astype("<u2") << extra | low
     if not packing:
         return deep.view(np.uint8)
-    even, odd = deep[:, 0::2], deep[:, 1::2]
     if packing == "p":
-        triples = [even & 0xFF, even >> 8 | (odd & 0xF) << 4, odd >> 4]
-    else:
-        triples = [even >> extra, low[:, 0::2] | low[:, 1::2] << 4, odd >> extra]
+        bit_planes = (deep[..., None] >> np.arange(int(bits)) & 1).astype(np.uint8)
+        return np.packbits(bit_planes.reshape(len(plane), -1), axis=1, bitorder="little")
+    triples = [plane[:, 0::2], low[:, 0::2] | low[:, 1::2] << 4, plane[:, 1::2]]
     return np.stack(triples, axis=-1).astype(np.uint8).reshape(len(plane), -1)
 
 

@@ -36,6 +36,7 @@ class Make:
     frames_outlast_a_restart: bool = True
     ids_restart: bool = False
     skips_ids: bool = False
+    locks_trigger_source: bool = False
 
 
 class Camera:
@@ -68,6 +69,9 @@ class Camera:
         self.received.clear()
         if source == "free":
             self._run_freely(self._stream)
+
+    def switch(self, source):
+        self._source = self._source and source
 
     def trigger(self, source):
         """`source` is software or line, or None for a frame that the camera starts by itself."""

@@ -4,12 +4,13 @@ from collections import deque
 from contextlib import contextmanager
 
 from tilewatch.cameras.acquisition import acquire
+from tilewatch.cameras.settings import CameraSettings
 from tilewatch.cameras.source import Arrival
 from tilewatch.cameras.stream import Stream
 from tilewatch.errors import CameraError
 from tilewatch.records.camera import Down, TriggerMode
 
-_OPEN_TIMEOUT_S = 3.5
+_OPEN_TIMEOUT_S = CameraSettings.model_fields["open_timeout_s"].default
 _PROMPT_S = 0.06
 _SOURCES = {TriggerMode.SOFTWARE: "software", TriggerMode.HARDWARE: "line", TriggerMode.FREE: "free"}
 
@@ -24,7 +25,7 @@ class CameraProcess:
     name, has_software_trigger = "camera", True
 
     def __init__(self, world, camera, mode, post):
-        self.has_latch = camera.make.has_clock
+        self.has_latch, self.imaging = camera.make.has_clock, {}
         self._world, self._camera, self._mode, self._post = world, camera, mode, post
         self._steps = self._wait = None
         self._time = self._empty_at = self._alarm = 0
@@ -76,6 +77,11 @@ class CameraProcess:
         self._world.at(self._time, self._camera.start, "software" if by_software else _SOURCES[self._mode])
         if not self._camera.ails["stall lasts"]:
             self._camera.ails["stalled"] = 0
+
+    def switch_trigger(self, by_software):
+        if not self._camera.make.locks_trigger_source:
+            self._world.at(self._register(), self._camera.switch, "software" if by_software else "line")
+        return not self._camera.make.locks_trigger_source
 
     @contextmanager
     def dimmed(self):

@@ -63,6 +63,7 @@ class Line:
             frames_outlast_a_restart=choice([True, False]),
             ids_restart=choice([True, False]),
             skips_ids=choice([True, False, False]),
+            locks_trigger_source=plan.seed % 3 == 0,
         )
         self.broker = Broker(world, receive_maximum=choice([3, 10, 20]))
         self.plc = Plc(world, self.broker, _CHANGEOVER_S[make.has_clock], padding=" " * (plan.seed % 2))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rig.camera import is_picture_of
+from rig.camera import DESCRIPTION, is_picture_of
 from tilewatch.cameras.grabber import Grabber
 from tilewatch.cameras.process import list_cameras
 from tilewatch.cameras.settings import CameraSettings
@@ -24,10 +24,17 @@ def grabber(camera, **settings):
 
 @pytest.mark.parametrize(
     ("pixel_format", "pixels"),
-    [("Mono8", NOISE), ("Mono12", NOISE), ("Mono12p", NOISE), ("BayerRG8", ORANGE), ("RGB8", ORANGE)],
+    [
+        ("Mono8", NOISE),
+        ("Mono12", NOISE),
+        ("Mono12p", NOISE),
+        ("Mono10p", NOISE),
+        ("BayerRG8", ORANGE),
+        ("RGB8", ORANGE),
+    ],
 )
 def test_pixels_arrive_without_their_padding(camera, pixel_format, pixels):
-    camera.show(camera.prepare(pixels, pixel_format, padding=6))
+    camera.show(camera.prepare(pixels, pixel_format, padding=30))
     with grabber(camera, pixel_format=pixel_format) as source:
         assert is_picture_of(source.grab(), pixels)
 
@@ -53,6 +60,16 @@ def test_a_slow_frame_never_answers_the_next_trigger(any_camera):
         camera.clear("transfer_ms")
         camera.show(camera.prepare(255 - NOISE))
         assert is_picture_of(source.grab(), 255 - NOISE)
+
+
+@pytest.mark.parametrize("name", [None, "RGB8", "rgb8packed"])
+def test_a_format_works_under_its_name_in_gige_vision_1(camera, name):
+    camera.show(camera.prepare(ORANGE, "RGB8"))
+    camera.set("camera.xml", DESCRIPTION.replace('"RGB8"', '"RGB8Packed"'))
+    with grabber(
+        camera, **{"pixel_format": name} if name else {"features": {"PixelFormat": "RGB8Packed"}}
+    ) as source:
+        assert is_picture_of(source.grab(), ORANGE)
 
 
 def test_a_format_that_the_camera_ignores_is_noticed(camera):
@@ -101,6 +118,10 @@ def test_features_are_applied_in_order(camera):
         ({"features": {"ExposureTim": "800"}}, "nearest it has is ExposureTime"),
         ({"features": {"ExposureTime": "5"}}, "from 10 to 100000"),
         ({"features": {"TriggerMode": "Off"}}, "does not fit `trigger: mqtt`"),
+        (
+            {"stream_features": {"ReversX": "On"}},
+            "stream has no feature ReversX. The nearest it has is ReverseX",
+        ),
         ({"serial": "42"}, "no camera 42, only 0042"),
     ],
 )
@@ -116,7 +137,7 @@ def test_a_wrong_producer_path_is_not_an_empty_list(tmp_path):
 
 
 def test_viky_lists_three_cameras_and_delivers_frames():
-    assert [found["serial"] for found in list_cameras(VIKY)] == ["0", "1", "2"]
+    assert [found.serial for found in list_cameras(VIKY).cameras] == ["0", "1", "2"]
     with pytest.raises(CameraError, match="one of 0, 1, 2"), Grabber(CameraSettings(producer=VIKY)):
         pass
     with Grabber(CameraSettings(producer=VIKY, serial="0", trigger="free", open_timeout_s=30)) as red_camera:

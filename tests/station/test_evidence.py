@@ -73,6 +73,15 @@ def test_a_pulse_is_the_parts_only_if_it_is_alone_in_the_window(start, plant, an
     assert pulsed(scenes.good, pulses=2) == Reason.AMBIGUOUS_FRAME
 
 
+def test_a_missed_pulse_costs_one_part_on_a_camera_that_must_be_restarted(start, camera, scenes, pulsed):
+    camera.remove_clock()
+    camera.set("restart_ms", 250)
+    camera.set("locks_source")
+    start(camera={"trigger": "hardware"}, timing={"window_ms": 1000})
+    assert pulsed(scenes.good, pulses=0) == Reason.NO_FRAME
+    assert pulsed(scenes.good, pulses=1) == 0
+
+
 def test_a_frame_that_outlasts_its_window_is_not_the_next_parts(start, any_camera, scenes, pulsed):
     start(camera={"trigger": "hardware"}, timing={"window_ms": 1000})
     any_camera.set("outlast")

@@ -16,9 +16,9 @@ def through(name, pixels):
 
 @pytest.mark.parametrize("name", [name for name in FORMATS if name.startswith("Mono")])
 @settings(max_examples=10, derandomize=True, deadline=None)
-@given(height=st.integers(1, 110), pairs=st.integers(1, 40))
-def test_grey_keeps_its_top_eight_bits(name, height, pairs):
-    pixels = np.random.default_rng(height).integers(0, 256, (height, 2 * pairs), np.uint8)
+@given(height=st.integers(1, 110), fours=st.integers(1, 40))
+def test_grey_keeps_its_top_eight_bits(name, height, fours):
+    pixels = np.random.default_rng(height).integers(0, 256, (height, 4 * fours), np.uint8)
     assert np.array_equal(through(name, pixels), pixels)
 
 

@@ -78,7 +78,8 @@ class _Triggered:
         finally:
             steps.close()
         if self._proven_at == -math.inf:
-            self._report(Up(self._stream.controls.name, self._proof.shape, self._stream.has_clock))
+            controls = self._stream.controls
+            self._report(Up(controls.name, self._proof.shape, self._stream.has_clock, controls.imaging))
         self._misses, self._proven_at = 0, self._stream.now()
 
     def _count(self, is_miss: bool) -> None:
@@ -222,7 +223,7 @@ def _run_freely(stream: Stream, report: Callable[[CameraEvent], None]) -> Steps[
             )
         else:
             # The first frame has no earlier one to show that it is fresh.
-            report(Up(stream.controls.name, delivery.shape or None))
+            report(Up(stream.controls.name, delivery.shape or None, imaging=stream.controls.imaging))
         last_at, is_up = arrival.by, True
         stream.probe()
     raise CameraError(_STALLED)

@@ -9,6 +9,7 @@ import select
 import socket
 import weakref
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,14 @@ SLOTS = 12
 # A line that keeps up turns these few over. The rest serve a burst, and give their memory back after it.
 _STANDING_SLOTS = 3
 _MAX_MESSAGE_BYTES = 2**18
+
+
+class Sign(Enum):
+    """Of life, from the camera process."""
+
+    ALIVE = auto()
+    BUSY = auto()
+    """A slow step follows."""
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,14 @@ def _unpack_12p(rows: Pixels, out: Pixels) -> None:
     cv2.merge([first, high], out.reshape(len(rows), -1, 2))
 
 
+def _unpack_10p(rows: Pixels, out: Pixels) -> None:
+    """PFNC packing: four pixels in five bytes, least significant bit first."""
+    a, b, c, d, e = cv2.split(rows.reshape(len(rows), -1, 5))
+    first, second = a // np.uint8(4) + b * np.uint8(64), b // np.uint8(16) + c * np.uint8(16)
+    third = c // np.uint8(64) + d * np.uint8(4)
+    cv2.merge([first, second, third, e], out.reshape(len(rows), -1, 4))
+
+
 @dataclass(frozen=True)
 class PixelFormat:
     wire_bits: int
@@ -69,6 +77,7 @@ _DEPTHS: dict[str, tuple[int, Callable[[Pixels, Pixels], None] | None]] = {
     **{str(bits): (16, partial(_shift, bits=bits)) for bits in (10, 12, 14, 16)},
     "10Packed": (12, _unpack_gige),
     "12Packed": (12, _unpack_gige),
+    "10p": (10, _unpack_10p),
     "12p": (12, _unpack_12p),
 }
 
@@ -85,3 +94,11 @@ FORMATS = {
     "BGRa8": PixelFormat(32, channels=4, colour_code=cv2.COLOR_BGRA2RGB),
 }
 """By the names of the GenICam pixel format naming convention."""
+
+_GIGE_1_NAMES = {"RGB8Packed": "RGB8", "BGR8Packed": "BGR8", "RGBA8Packed": "RGBa8", "BGRA8Packed": "BGRa8"}
+_STANDARD_NAMES = {name.lower(): _GIGE_1_NAMES.get(name, name) for name in (*FORMATS, *_GIGE_1_NAMES)}
+
+
+def standard_name(name: str) -> str:
+    """A format's key in FORMATS, if it has one. Most cameras still use the names of GigE Vision 1."""
+    return _STANDARD_NAMES.get(name.lower(), name)

@@ -26,7 +26,7 @@ class FrameCounter:
         return bool(self._last_id)
 
     def restart(self) -> None:
-        self._last_id = None
+        self._last_id, self.usual_gap = None, 0
 
     def lost_before(self, frame_id: int | None) -> int:
         previous, self._last_id = self._last_id, frame_id

@@ -3,7 +3,7 @@
 import itertools
 import queue
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Self
 
 from tilewatch.cameras.camera import Camera
@@ -19,6 +19,7 @@ class Grabber:
     def __init__(self, settings: CameraSettings) -> None:
         self.name = ""
         self.has_clock = False
+        self.imaging: Mapping[str, str] = {}
         self._settings = settings
         self._events: queue.SimpleQueue[CameraEvent] = queue.SimpleQueue()
         self._tickets = itertools.count()
@@ -32,7 +33,7 @@ class Grabber:
         if not isinstance(first, Up):
             self._camera.close()
             raise CameraError(first.cause if isinstance(first, Down) else "The camera did not start.")
-        self.name, self.has_clock = first.name, first.has_clock
+        self.name, self.has_clock, self.imaging = first.name, first.has_clock, first.imaging
         return self
 
     def __exit__(self, *_: object) -> None:

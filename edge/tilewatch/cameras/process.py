@@ -6,25 +6,36 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from tilewatch.cameras.channel import Channel, SharedFrame
+from tilewatch.cameras.channel import Channel, SharedFrame, Sign
 from tilewatch.cameras.settings import CameraSettings
 from tilewatch.errors import CameraError
-from tilewatch.records.camera import Down, Up
+from tilewatch.records.camera import Down, Link, Survey, Up
 
 _SLOW_S = 30.0
 _SILENCE_S = 2.0
 _EXIT_S = 0.3
+# A camera that is cut off while it closes stays locked, or streams on.
+_CLOSE_S = 5.0
+
+
+@dataclass(frozen=True)
+class LinkTest:
+    settings: CameraSettings
+
+
+Job: TypeAlias = CameraSettings | LinkTest | Path
+"""Run a camera, measure its link, or list the cameras that the producer at a path sees."""
 
 
 class CameraProcess:
     """It is killed when the thread that made it ends, so that thread must also close it."""
 
-    def __init__(self, job: CameraSettings | Path) -> None:
-        self._job = job
+    def __init__(self, job: Job) -> None:
+        self._job, self._is_hung = job, False
         self._channel, descriptors = Channel.create()
         try:
             self._process = subprocess.Popen(
@@ -61,15 +72,16 @@ class CameraProcess:
                 self._check_exit()
                 return
             is_up = is_up or isinstance(report, Up)
-            patience_s = running_s if is_up else opening_s
+            patience_s = running_s if is_up and report is not Sign.BUSY else opening_s
             if isinstance(report, SharedFrame):
                 yield replace(report.frame, pixels=self._channel.borrow(report))
-            elif report is not None:
+            elif not isinstance(report, Sign):
                 yield report
-        remedy = "" if is_up else " If it is only slow to open, raise `camera.open_timeout_s`."
-        raise CameraError(
-            f"The camera's producer hung for {patience_s:g} s. Check the camera's cable.{remedy}"
+        self._is_hung = True
+        remedy = (
+            "raise `camera.open_timeout_s` if it is only slow" if patience_s == opening_s else "update it"
         )
+        raise CameraError(f"The camera's producer hung for {patience_s:g} s. If that recurs, {remedy}.")
 
     def _check_exit(self) -> None:
         with suppress(subprocess.TimeoutExpired):
@@ -85,16 +97,26 @@ class CameraProcess:
     def close(self) -> None:
         self.hang_up()
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_EXIT_S)
+            self._process.wait(0 if self._is_hung else _CLOSE_S)
         self._process.kill()
         self._process.wait()
         self._channel.close()
 
 
-def list_cameras(producer: Path) -> list[dict[str, str]]:
-    """The serial, vendor, model and transport of each camera that a producer sees."""
-    with closing(CameraProcess(producer)) as process:
-        report = next(process.reports(), Down(f"{producer} gave no answer. Is it a GenTL producer?"))
+def list_cameras(producer: Path) -> Survey:
+    survey: Survey = _ask(producer)
+    return survey
+
+
+def measure_link(settings: CameraSettings) -> Link | None:
+    """None unless it is a GigE camera."""
+    link: Link | None = _ask(LinkTest(settings))
+    return link
+
+
+def _ask(job: Job) -> Any:
+    with closing(CameraProcess(job)) as process:
+        report = next(process.reports(), Down("The producer gave no answer. Is it a GenTL producer?"))
     if isinstance(report, Down):
         raise CameraError(report.cause)
-    return list(report)
+    return report

@@ -16,6 +16,7 @@ _LEVEL_STEP_PX = 16
 # A frame that is darker than this share of another was taken with the shortest exposure.
 _DIMMED_SHARE = 0.7
 _CLOCK_SETTLES_S = 0.05
+_RECHECK_SLACK_S = 0.1
 
 _SILENT = "The camera answers, but sends no frames. Check its cable, its packet size and its exposure time."
 _BEHIND = "The camera runs a frame behind its triggers. Power it off and on, and turn off its frame buffer."
@@ -55,7 +56,8 @@ class Proof:
         """Leaves the stream empty, and triggered as configured. Raises CameraError."""
         stream = self._stream
         if self._controls.has_software_trigger:
-            yield from self._try_by_software()
+            if by_software or not (yield from self._recheck()):
+                yield from self._try_by_software()
         elif self._controls.has_latch:
             stream.has_clock = True
             stream.latch()
@@ -64,8 +66,30 @@ class Proof:
         else:
             raise CameraError(_NO_EVIDENCE)
         if not by_software:
-            self._restart(by_software=False)
+            self._return_to_the_wire()
         stream.is_in_doubt, stream.has_missed_one = False, not self._controls.has_software_trigger
+
+    def _recheck(self) -> Steps[bool]:
+        """Without a clock, each missed pulse calls for a test. This one is over before the next part."""
+        stream = self._stream
+        if stream.has_clock or not self.shape or not self._controls.switch_trigger(by_software=True):
+            return False
+        trials: list[_Trial] = []
+        patience_s = follower_s(stream.latency_s) + _RECHECK_SLACK_S
+        try:
+            failure = yield from self._attempt_without_clock(trials, patience_s)
+        except CameraError:
+            return False
+        stream.counter.usual_gap = trials[0].lost_before
+        return not (failure or (yield from self._drain(trials[0].latency_s)))
+
+    def _return_to_the_wire(self) -> None:
+        counter = self._stream.counter
+        if not (self._controls.has_software_trigger and self._controls.switch_trigger(by_software=False)):
+            self._restart(by_software=False)
+        elif counter.usual_gap:
+            # Whether it skips an id before a software trigger's frame or after it is not known.
+            counter.restart()
 
     def _try_by_software(self) -> Steps[None]:
         for attempts_left in reversed(range(_ATTEMPTS)):
@@ -85,7 +109,7 @@ class Proof:
         stream = self._stream
         stream.has_clock, stream.is_in_doubt = self._controls.has_latch, False
         for _ in range(2):
-            trials.append((yield from self._trial()))
+            trials.append((yield from self._trial(self._patience_s)))
         first, second = trials
         if problem := first.problem or second.problem:
             return problem.detail
@@ -96,22 +120,22 @@ class Proof:
         if self._had_clock or (stream.has_clock and first.ticks and not may_drop_clock):
             return _UNSTAMPED
         stream.has_clock = False
-        return (yield from self._attempt_without_clock(trials))
+        return (yield from self._attempt_without_clock(trials, self._patience_s))
 
-    def _attempt_without_clock(self, trials: list[_Trial]) -> Steps[str | None]:
+    def _attempt_without_clock(self, trials: list[_Trial], patience_s: float) -> Steps[str | None]:
         """Only the picture can tell: a short exposure must darken its own frame, and not the next."""
         with self._controls.dimmed():
-            dimmed = yield from self._trial()
-        trials.append(after := (yield from self._trial()))
+            dimmed = yield from self._trial(patience_s)
+        trials.append(after := (yield from self._trial(patience_s)))
         self._stream.latency_s = min(trial.latency_s for trial in trials)
         if problem := dimmed.problem or after.problem:
             return problem.detail
         return _BEHIND if after.level < _DIMMED_SHARE * dimmed.level else None
 
-    def _trial(self) -> Steps[_Trial]:
+    def _trial(self, patience_s: float) -> Steps[_Trial]:
         stream = self._stream
         shot = stream.shoot()
-        if not (arrival := (yield from stream.next_arrival(shot.after + self._patience_s))):
+        if not (arrival := (yield from stream.next_arrival(shot.after + patience_s))):
             raise CameraError(_SILENT)
         delivery, pixels = arrival.delivery, arrival.pixels
         return _Trial(
@@ -136,4 +160,3 @@ class Proof:
     def _restart(self, by_software: bool) -> None:
         self._controls.restart(by_software)
         self._stream.counter.restart()
-        self._stream.counter.usual_gap = 0

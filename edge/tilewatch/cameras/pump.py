@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from tilewatch.cameras.channel import Channel
+from tilewatch.cameras.channel import Channel, Sign
 from tilewatch.cameras.source import Arrival, Delivery, Source, Steps, Wait
 from tilewatch.records import Problem, Reason
 from tilewatch.records.camera import CameraEvent, Frame
@@ -67,6 +67,6 @@ class Pump:
     def _beat(self) -> None:
         """Show the supervisor that we are still here."""
         if time.monotonic() >= self._beat_at:
-            self._channel.send(None)
+            self._channel.send(Sign.ALIVE)
             self._channel.trim()
             self._beat_at = time.monotonic() + _HEARTBEAT_S

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from tilewatch.cameras.formats import FORMATS
+from tilewatch.cameras.formats import FORMATS, standard_name
 from tilewatch.records.camera import TriggerMode
 from tilewatch.support.settings import ANY_CASE, RelativePath, Settings
 
@@ -25,15 +25,15 @@ class CameraSettings(Settings):
     pixel_format: str | None = None
     trigger: Annotated[Literal["mqtt", "modbus", "hardware", "free"], ANY_CASE] = "mqtt"
     features: Features = ()
-    open_timeout_s: float = Field(3.5, gt=0, le=120)
+    stream_features: Features = ()
+    open_timeout_s: float = Field(5, gt=0, le=120)
 
     @field_validator("pixel_format")
     @classmethod
     def _known_format(cls, name: str) -> str:
-        for known in FORMATS:
-            if known.lower() == name.lower():
-                return known
-        raise ValueError(f"{name} is not supported. Use one of {', '.join(FORMATS)}")
+        if standard_name(name) not in FORMATS:
+            raise ValueError(f"{name} is not supported. Use one of {', '.join(FORMATS)}")
+        return standard_name(name)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -58,6 +58,7 @@ class Controls(Protocol):
     """A live camera's registers. Each call raises if the camera is gone."""
 
     name: str
+    imaging: dict[str, str]
     has_latch: bool
     has_software_trigger: bool
 
@@ -71,6 +72,9 @@ class Controls(Protocol):
 
     def restart(self, by_software: bool) -> None:
         """Stop the stream and start it again, triggered by software or as configured."""
+
+    def switch_trigger(self, by_software: bool) -> bool:
+        """Change between software and the wire while the stream runs. False if the camera does not let us."""
 
     def dimmed(self) -> AbstractContextManager[None]:
         """Meanwhile, exposures are as short as can be, if the camera lets that be set."""

@@ -1,6 +1,7 @@
 """`tilewatch cameras`"""
 
 import os
+from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,7 @@ def cameras(
     """List the cameras that a GenTL producer sees."""
     from tilewatch.cameras.process import list_cameras
     from tilewatch.errors import CameraError
+    from tilewatch.records.camera import CameraId
 
     folders = filter(None, os.environ.get("GENICAM_GENTL64_PATH", "").split(os.pathsep))
     producers = producers or [path for folder in folders for path in sorted(Path(folder).glob("*.cti"))]
@@ -30,14 +32,17 @@ def cameras(
     failed = False
     for producer in producers:
         try:
-            found = list_cameras(producer)
+            survey = list_cameras(producer)
         except CameraError as error:
             typer.echo(f"error: {error}", err=True)
             failed = True
             continue
-        if found:
+        for problem in survey.problems:
+            typer.echo(f"warning: {problem}", err=True)
+        if survey.cameras:
             typer.echo(f"{producer} sees:")
-            print_table(list(found[0]), [list(camera.values()) for camera in found])
+            print_table([field.name for field in fields(CameraId)], [astuple(c) for c in survey.cameras])
         else:
-            typer.echo(f"{producer} sees no camera. Check power, cable and, for GigE, the subnet.")
+            advice = "" if survey.problems else " Check power, cable and, for GigE, the subnet."
+            typer.echo(f"{producer} sees no camera.{advice}")
     raise typer.Exit(int(failed))

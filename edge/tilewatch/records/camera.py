@@ -1,5 +1,6 @@
 """What a camera is asked and what it reports. Times are on the monotonic clock, which processes share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TypeAlias
@@ -49,6 +50,8 @@ class Up:
     """Of its frames, unless they may differ."""
     has_clock: bool = False
     """Whether it stamps each exposure with a clock that can be mapped to ours."""
+    imaging: Mapping[str, str] = field(default_factory=dict)
+    """The features that shape its picture, such as ExposureTime, with their values."""
     setup: int = 0
     """Counts changes of its settings."""
 
@@ -86,3 +89,36 @@ class Frame:
 
 
 CameraEvent: TypeAlias = Up | Down | Closed | Frame
+
+
+@dataclass(frozen=True)
+class CameraId:
+    serial: str
+    vendor: str
+    model: str
+    transport: str
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a producer sees, and the errors of the interfaces where it could not look."""
+
+    cameras: tuple[CameraId, ...]
+    problems: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Link:
+    """The network path from a GigE camera. Sizes are in bytes."""
+
+    interface: str
+    mtu: int
+    packet_size: int
+    camera_limit: int
+    host_limit: int
+    """The largest packet that the camera can send and the interface can take."""
+    path_limit: int | None
+    """The largest test packet that arrived, if any did."""
+    packets_sent: int
+    packets_lost: int
+    frame_bytes: int
