@@ -3,24 +3,33 @@
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from gige import PRODUCER
+from gige.camera import GigECamera
+from gige.campaign import READY_WITHIN_S, Campaign
+from gige.network import Network
 from rig import CHROMIUM, wait_for
 from rig.broker import Broker
 from rig.camera import SimulatedCamera, compile_library
 from rig.damage import flip_bit_in, zero_page_with
-from rig.plant import Plant
+from rig.plant import OK, REJECT, Plant
 from rig.station import Station
 
 __all__ = [
     "CHROMIUM",
+    "OK",
+    "READY_WITHIN_S",
+    "REJECT",
+    "Campaign",
     "Station",
     "compile_library",
     "flip_bit_in",
+    "gige_line",
     "simulated_line",
     "time_parts",
     "wait_for",
@@ -29,12 +38,12 @@ __all__ = [
 
 
 @contextmanager
-def simulated_line(model):
+def simulated_line(model, camera=None):
     """Yields the folder, camera, broker, plant and station. The station is not yet started."""
     with ExitStack() as stack:
         # /tmp may be in memory, which would flatter the journal and the recording.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
-        camera = SimulatedCamera(compile_library("producer", folder), folder / "camera")
+        camera = camera or SimulatedCamera(compile_library("producer", folder), folder / "camera")
         broker = Broker(folder)
         stack.callback(broker.kill)
         broker.start()
@@ -43,6 +52,19 @@ def simulated_line(model):
         station = Station(folder, Path(model).absolute(), camera, broker)
         stack.callback(station.kill)
         yield SimpleNamespace(folder=folder, camera=camera, broker=broker, plant=plant, station=station)
+
+
+@contextmanager
+def gige_line(model, pixels, mtu):
+    """A simulated line with a GigE camera that shows `pixels`, and its `network`."""
+    if not PRODUCER:
+        sys.exit("Set TILEWATCH_GIGE_PRODUCER to the .cti file of a vendor's GigE producer.")
+    with Network() as network:
+        network.set_mtu(mtu)
+        with network.camera_side():
+            camera = GigECamera(pixels)
+        with closing(camera), simulated_line(model, camera) as line:
+            yield SimpleNamespace(network=network, **vars(line))
 
 
 def time_parts(line, scenes, count, per_second=10):

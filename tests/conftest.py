@@ -2,6 +2,7 @@
 
 import pytest
 
+from tilewatch.dataset.imaging import save_imaging
 from tilewatch_training.datasets import training_samples
 from tilewatch_training.recipe import Recipe
 from tilewatch_training.simulator import Scene
@@ -18,9 +19,10 @@ def _train(data, name, steps):
 
 @pytest.fixture(scope="session")
 def small_set(tmp_path_factory):
-    """Frames of 1024×768 in the MVTec layout, with a manifest."""
+    """Frames of 1024×768 in the MVTec layout, with a manifest and the test camera's settings."""
     folder = tmp_path_factory.mktemp("small") / "parts"
     write_set(folder, inspection_set(Scene(size=(1024, 768)), good=10, per_flaw=4, per_fault=1))
+    save_imaging(folder, {"ExposureTime": "1000", "PixelFormat": "Mono8"})
     return folder
 
 

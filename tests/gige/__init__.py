@@ -1,4 +1,4 @@
-"""A GigE Vision camera on a cable of its own, for a vendor's producer. It needs root and network namespaces."""
+"""A GigE Vision camera on a cable of its own, for a vendor's producer. It needs root."""
 
 import os
 from pathlib import Path

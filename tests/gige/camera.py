@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import suppress
 
+from gige import PRODUCER
 from gige.network import CAMERA_ADDRESS
 from gige.stream import MONO8, Exposure, StreamChannel
 from rig.description import Register, describe
@@ -51,12 +52,11 @@ _XML = describe(
 
 
 class GigECamera:
-    """Make it on the camera's side of the network. `pixels` is what is in view."""
+    """Make it on the camera's side of the network."""
 
     def __init__(self, pixels):
-        self.pixels = pixels
+        self.producer, self._pixels = PRODUCER, pixels
         self.stream = StreamChannel(CAMERA_ADDRESS)
-        self.sends_test_packets = True
         self._socket = socket.socket(type=socket.SOCK_DGRAM)
         self._socket.bind(("", _GVCP_PORT))
         self._lock = threading.Lock()
@@ -78,7 +78,7 @@ class GigECamera:
             self._controller, self._heard_at, self._is_acquiring = None, 0, False
             self._booted_ns, self._block_id = time.monotonic_ns(), 0
             self._write_identity()
-            height, width = self.pixels.shape
+            height, width = self._pixels.shape
             settings = {"Width": width, "Height": height, "PayloadSize": width * height, "PixelFormat": MONO8}
             for name, value in (settings | {"ExposureTimeAbs": 1000}).items():
                 self._put(_ADDRESS[name], value)
@@ -92,9 +92,19 @@ class GigECamera:
         """Whether a host has control. One that is silent for its heartbeat time loses it."""
         return bool(self._controller) and time.monotonic() - self._heard_at < self._get(_HEARTBEAT_MS) / 1000
 
+    def show(self, pixels):
+        self._pixels = pixels
+
     def pulse(self):
         with self._lock:
             self._trigger("Line1")
+
+    def read(self, address, count):
+        """With `write`, a GenTL port that no producer stands behind."""
+        return count, bytes(self._read(address, count))
+
+    def write(self, address, data):
+        self._write(address, int.from_bytes(data), sender=None)
 
     def _write_identity(self):
         numbers = {
@@ -117,7 +127,12 @@ class GigECamera:
         url = f"Local:camera.xml;{_DESCRIPTION:x};{len(_XML):x}"
         for address, number in numbers.items():
             self._put(address, number)
-        for address, text in {0x48: "tilewatch", 0x68: "GigE test camera", 0xD8: SERIAL, _FIRST_URL: url}.items():
+        for address, text in {
+            0x48: "tilewatch",
+            0x68: "GigE test camera",
+            0xD8: SERIAL,
+            _FIRST_URL: url,
+        }.items():
             self._memory[address : address + len(text)] = text.encode()
 
     def _get(self, address):
@@ -178,7 +193,7 @@ class GigECamera:
                 self._release()
         elif address == _PACKET_SIZE:
             self._put(address, min(value & 0xFFFC, LARGEST_PACKET))
-            if value & _FIRE_TEST_PACKET and self.sends_test_packets:
+            if value & _FIRE_TEST_PACKET:
                 self.stream.send_test_packet(self.packet_size, self._destination())
         elif address == _TIMESTAMP_CONTROL:
             if value & _LATCH:
@@ -200,7 +215,7 @@ class GigECamera:
         if self._is_acquiring and self.is_held and self._get(_ADDRESS["TriggerMode"]) and is_selected:
             self._block_id = self._block_id % 65535 + 1
             self.stream.send(
-                Exposure(self._block_id, self._ticks(), self.pixels, self.packet_size, self._destination())
+                Exposure(self._block_id, self._ticks(), self._pixels, self.packet_size, self._destination())
             )
 
     def _ticks(self):

@@ -31,7 +31,7 @@ def _ip(*commands):
 
 
 class Network:
-    """Within `with`, this thread is on the station's side, and so are the threads and programs that it starts.
+    """Within `with`, this thread is on the station's side, with the threads and programs that it starts.
 
     The namespaces have no names, so they go with the last process that uses them.
     """
@@ -43,7 +43,9 @@ class Network:
         _ip("link set lo up", f"link add {HOST_PORT} type veth peer name {CAMERA_PORT} netns {far_side}")
         _ip(f"address add {HOST_ADDRESS}/24 broadcast + dev {HOST_PORT}", f"link set {HOST_PORT} up")
         with self.camera_side():
-            _ip(f"address add {CAMERA_ADDRESS}/24 broadcast + dev {CAMERA_PORT}", f"link set {CAMERA_PORT} up")
+            _ip(
+                f"address add {CAMERA_ADDRESS}/24 broadcast + dev {CAMERA_PORT}", f"link set {CAMERA_PORT} up"
+            )
         self.set_mtu(9000)
         return self
 

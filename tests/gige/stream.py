@@ -52,7 +52,9 @@ class _Block:
         self._leader = struct.pack(
             ">IIIQIII12x", exposure.block_id, _LEADER << 24, _IMAGE, exposure.ticks, MONO8, width, height
         )
-        self._trailer = struct.pack(">4I", exposure.block_id, _TRAILER << 24 | self.trailer_id, _IMAGE, height)
+        self._trailer = struct.pack(
+            ">4I", exposure.block_id, _TRAILER << 24 | self.trailer_id, _IMAGE, height
+        )
 
     def bursts(self, first, last, lost):
         """The packets from `first` to `last`, but for those that are `lost`, in runs of equal packets."""
@@ -72,6 +74,7 @@ class StreamChannel:
     def __init__(self, address):
         self.loss = 0
         """The share of packets that never arrive, resent ones included."""
+        self.test_packet_loss = 0
         self.packets_resent = 0
         self._socket = socket.socket(type=socket.SOCK_DGRAM)
         self._socket.setsockopt(socket.IPPROTO_IP, _IP_MTU_DISCOVER, _DO_NOT_FRAGMENT)
@@ -94,7 +97,7 @@ class StreamChannel:
         self._exposures.put(exposure)
 
     def send_test_packet(self, size, destination):
-        if not self.is_lost():
+        if self._random.random() >= max(self.loss, self.test_packet_loss):
             self._send(bytes(size - _IP_AND_UDP_BYTES), size, destination)
 
     def resend(self, block_id, first, last):

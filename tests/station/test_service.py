@@ -153,6 +153,12 @@ def test_check_says_how_to_mend_each_failure(station, camera, broker, tmp_path):
     )
 
 
+def test_check_names_the_camera_settings_that_differ_from_the_models(station):
+    assert "ok       camera settings" in tilewatch("check", station.file)
+    checked = tilewatch("check", station.configure(camera={"features": {"ExposureTime": 800}}))
+    assert re.search(r"warning +camera settings: .*: ExposureTime is 800 and was 1000\. ", checked)
+
+
 def test_cameras_lists_what_the_producers_on_the_path_see(camera):
     listed = tilewatch("cameras", env=os.environ | {"GENICAM_GENTL64_PATH": str(camera.folder)})
     assert re.search(r"0042 +tilewatch +Test camera", listed)

@@ -5,8 +5,9 @@ import pytest
 from program import tilewatch
 from rig.camera import SimulatedCamera, compile_library, is_picture_of
 from tilewatch.dataset.images import read_image, write_image
+from tilewatch.dataset.imaging import IMAGING_NAME, differences, load_imaging
 from tilewatch.dataset.manifest import read_manifest
-from tilewatch.errors import ConfigError
+from tilewatch.errors import ConfigError, DataError
 from tilewatch.tools.commissioning.capture import CaptureFolder, shot_list
 from tilewatch.tools.commissioning.quality import Quality
 from tilewatch_training.datasets import training_samples
@@ -52,6 +53,11 @@ def test_a_genicam_cameras_frames_are_stored_without_loss_unless_they_are_stale(
     assert [is_picture_of(read_image(s.path), pixels) for s in training_samples(tmp_path / "set")] == [
         True
     ] * 2
+    assert dict(training_samples(tmp_path / "set")[0].imaging)["ExposureTime"] == "1000"
+    brighter = tmp_path / "brighter.yaml"
+    brighter.write_text(station.read_text().replace("60}", "60, features: {ExposureTime: 2000}}"))
+    refusal = tilewatch("capture", brighter, tmp_path / "set", "--good", 3, "--auto", status=2)
+    assert "ExposureTime is 2000 and was 1000" in refusal
     camera.set("half_frozen")
     assert "repeats pixels" in tilewatch(
         "capture", station, tmp_path / "set", "--good", 3, "--auto", status=1
@@ -98,6 +104,19 @@ def test_a_frame_is_taken_again_when_its_file_or_its_row_is_deleted(tmp_path):
     assert captured(tmp_path) == [("good-001", None, 3), ("good-002", None, 4)]
     assert read_image(kept)[0, 0] == 2
     assert not CaptureFolder(tmp_path).lacks(second)
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"format": 2, "features": {}}', '{"format": 1, "features": 3}'])
+def test_camera_settings_that_cannot_be_read_are_named(tmp_path, text):
+    (tmp_path / IMAGING_NAME).write_text(text)
+    with pytest.raises(DataError, match="Move it away"):
+        load_imaging(tmp_path)
+
+
+def test_a_cameras_rounding_is_no_change_of_its_settings():
+    then = {"ExposureTime": "800", "Width": "4096", "Gain": "0", "Gamma": "1"}
+    now = {"ExposureTime": "801.2", "Width": "4092", "Gain": "0.5"}
+    assert differences(then, now) == "Width is 4092 and was 4096; Gain is 0.5 and was 0"
 
 
 def test_a_folder_of_other_images_is_refused(tmp_path):

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from tilewatch.dataset.images import find_images
+from tilewatch.dataset.imaging import load_imaging
 from tilewatch.dataset.manifest import Row, find_manifest, read_manifest
 from tilewatch.errors import DataError
 from tilewatch_training.folders import labelled_by_folder, subfolder
@@ -87,6 +88,7 @@ def _manifest_samples(manifest: Path, rows: list[Row]) -> list[Sample]:
         more = f" (and {len(missing) - 1} more)" if len(missing) > 1 else ""
         raise DataError(f"{manifest} lists {missing[0]}{more}, which is not there. Mend or delete its row.")
     _warn_of_unlisted(manifest)
+    imaging = tuple(load_imaging(folder).items())
     return [
         Sample(
             path=folder / row.file,
@@ -97,6 +99,7 @@ def _manifest_samples(manifest: Path, rows: list[Row]) -> list[Sample]:
             mask=folder / row.mask if row.mask and row.defective else None,
             boxes=row.boxes if row.defective else (),
             relabelled=row.relabelled,
+            imaging=imaging,
         )
         for row in rows
     ]

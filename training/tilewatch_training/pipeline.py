@@ -127,6 +127,7 @@ class _Training:
             recipe=self._recipe.model_dump(mode="json", exclude={"weights"}),
             frames={side: len(samples) for side, samples in split._asdict().items()},
             conditions=tuple(condition for condition in conditions if condition != (None,) * 3),
+            imaging=dict(setting for sample in self._samples for setting in sample.imaging),
             notes=notes,
             passing_defects=tuple(sample.path.name for sample in passing),
             file_hashes=tuple(filter(None, self._hashes)),

@@ -42,6 +42,8 @@ class Sample:
     """Defects as x, y, width and height in frame pixels."""
     relabelled: bool = False
     """An operator labelled this frame on the line, so it never sets the threshold."""
+    imaging: tuple[tuple[str, str], ...] = ()
+    """The camera's settings, if `capture` took the frame."""
 
 
 def file_hash(sample: Sample) -> str:

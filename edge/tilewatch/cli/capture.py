@@ -62,6 +62,7 @@ def capture(
         pulsed = camera_settings.mode is TriggerMode.HARDWARE
         patience_s = _PATIENCE_FOR_A_PULSE_S if pulsed else _PATIENCE_S
         with Grabber(camera_settings) as camera, suppress(EOFError, KeyboardInterrupt):
+            folder.note_imaging(camera.imaging)
             typer.echo(
                 f"Capturing from {camera.name}" + (", a part for each trigger pulse." if pulsed else ".")
             )

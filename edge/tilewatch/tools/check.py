@@ -5,13 +5,10 @@ import shutil
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
-from tilewatch.cameras.grabber import Grabber
 from tilewatch.daemon.station_file import StationSettings
 from tilewatch.errors import ConfigError, TilewatchError
 from tilewatch.plant.modbus import server
@@ -19,33 +16,19 @@ from tilewatch.plant.modbus.settings import ModbusSettings
 from tilewatch.plant.mqtt.claim import TOPIC, Claim, Standing
 from tilewatch.plant.mqtt.connection import Broker, Connection, ConnectionEnded, Received
 from tilewatch.plant.mqtt.link import ask_around
-from tilewatch.records import Reason
-from tilewatch.records.camera import TriggerMode
 from tilewatch.storage.history import examine_journal
 from tilewatch.storage.journal_file import JOURNAL_FILE
 from tilewatch.storage.recording import Recording, is_recording
 from tilewatch.storage.state_dir import StateDir, StateDirInUse
+from tilewatch.tools.camera_check import CameraCheck
+from tilewatch.tools.findings import Caveat, Finding, grade
+from tilewatch.tools.link_check import check_link
 from tilewatch.vision.inspector import Inspector
 from tilewatch.web.server import listen, page_password
 
 _ECHO_S = 2.0
 _ECHOES = 9
 _NAGLE_MS = 20.0
-_NO_CLOCK = (
-    "It has no time stamps that can be latched, so frames are tied to parts by their usual transfer time. "
-    "That is slower, and needs a cable of its own."
-)
-
-
-@dataclass(frozen=True)
-class Finding:
-    subject: str
-    grade: Literal["ok", "warning", "FAILED"]
-    text: str
-
-
-class _Caveat(Exception):
-    """The station would run, but something deserves a look."""
 
 
 class Checks:
@@ -55,19 +38,19 @@ class Checks:
         self._is_running = False
 
     def run(self) -> Iterator[Finding]:
-        yield _grade("disk", self._disk)
+        yield grade("disk", self._disk)
         for product in self._settings.catalogue:
             suffix = "" if self._settings.model else f" ({product})"
-            yield _grade(f"model{suffix}", partial(self._model, product))
-            yield _grade(f"camera{suffix}", partial(self._camera, product))
+            yield grade(f"model{suffix}", partial(self._model, product))
+            yield from self._camera(product, suffix, self._inspectors.get(product))
             if inspector := self._inspectors.pop(product, None):
                 inspector.close()
         if self._settings.mqtt.enabled:
-            yield _grade("broker", self._broker)
+            yield grade("broker", self._broker)
         if self._settings.modbus:
-            yield _grade("modbus", partial(self._modbus, self._settings.modbus))
+            yield grade("modbus", partial(self._modbus, self._settings.modbus))
         if self._settings.web.enabled:
-            yield _grade("page", self._page)
+            yield grade("page", self._page)
 
     def _disk(self) -> str:
         settings, folder = self._settings, self._settings.state_dir
@@ -77,7 +60,7 @@ class Checks:
                 self._try_writing()
         except StateDirInUse as error:
             self._is_running = True
-            raise _Caveat(str(error)) from None
+            raise Caveat(str(error)) from None
         if requested and requested not in settings.catalogue:
             raise ConfigError(
                 f"The PLC last asked for the product {requested!r}, which the station file does not list. "
@@ -85,7 +68,7 @@ class Checks:
             )
         free_gb = shutil.disk_usage(folder).free / 1e9
         if settings.recording.keep != "none" and free_gb < settings.recording.min_free_gb:
-            raise _Caveat(
+            raise Caveat(
                 f"{folder} has {free_gb:.1f} GB free, under `min_free_gb`, so no frame will be kept."
             )
         return f"{folder} is writable, with {free_gb:.0f} GB free."
@@ -112,41 +95,20 @@ class Checks:
         self._inspectors[product] = inspector
         loaded = f"{inspector.model.name} ({inspector.model.hash[:12]}) passes its self-test."
         if passing := inspector.spec.training.passing_defects:
-            raise _Caveat(
+            raise Caveat(
                 f"{loaded} It gives `ok` to {len(passing)} of the defects that it was taught, such as "
                 f"{passing[0]!r}. Check their labels, or light them so that they show, and train again."
             )
         return loaded
 
-    def _camera(self, product: str) -> str:
+    def _camera(self, product: str, suffix: str, inspector: Inspector | None) -> Iterator[Finding]:
         if self._is_running:
-            raise _Caveat("Not tried, because the running station holds it.")
-        settings, timing = self._settings.camera_for(product), self._settings.timing
-        # Nobody sends a pulse now, so the frame is taken by software once the real settings are accepted.
-        if settings.mode is TriggerMode.HARDWARE:
-            with Grabber(settings):
-                features = (*settings.features, {"TriggerSource": "Software"})
-                settings = settings.model_copy(update={"trigger": "mqtt", "features": features})
-        with Grabber(settings) as camera:
-            start = time.monotonic()
-            pixels = camera.grab()
-            grab_ms = 1000 * (time.monotonic() - start)
-        seen = f"{camera.name} gave a {pixels.shape[1]}×{pixels.shape[0]} frame in {grab_ms:.0f} ms."
-        if self._settings.camera.mode is TriggerMode.HARDWARE and grab_ms > 1000 * timing.window_s:
-            raise _Caveat(f"{seen} That is longer than the window. Raise `timing.window_ms`.")
-        if not (inspector := self._inspectors.get(product)):
-            return seen
-        result = inspector.inspect(pixels)
-        if result.reason in (Reason.FRAME_MISMATCH, Reason.INTERNAL_ERROR):
-            raise TilewatchError(f"{seen} {result.detail}")
-        seen += f" It is judged `{result.verdict}` in {result.timings_ms['inspect']:.0f} ms."
-        if grab_ms + result.timings_ms["inspect"] > 1000 * timing.give_up_s:
-            raise _Caveat(f"{seen} That is too slow for the deadline. Raise `timing.deadline_ms`.")
-        if result.detail:
-            raise _Caveat(f"{seen} {result.detail}")
-        if settings.producer and settings.mode is not TriggerMode.FREE and not camera.has_clock:
-            raise _Caveat(f"{seen} {_NO_CLOCK}")
-        return seen
+            yield Finding(f"camera{suffix}", "warning", "Not tried, because the running station holds it.")
+            return
+        settings = self._settings.camera_for(product)
+        if product == self._settings.first_product:
+            yield from check_link(settings)
+        yield from CameraCheck(settings, self._settings.timing, inspector).run(suffix)
 
     def _broker(self) -> str:
         mqtt, broker = self._settings.mqtt, Broker(self._settings.mqtt, self._settings.topic_root)
@@ -159,7 +121,7 @@ class Checks:
             raise TilewatchError(broker.blame(error)) from None
         seen = f"{mqtt.host}:{mqtt.address[1]} returns a message in {echo_ms:.1f} ms."
         if echo_ms > _NAGLE_MS:
-            raise _Caveat(f"{seen} For mosquitto, set `set_tcp_nodelay true`.")
+            raise Caveat(f"{seen} For mosquitto, set `set_tcp_nodelay true`.")
         return seen
 
     def _modbus(self, modbus: ModbusSettings) -> str:
@@ -167,11 +129,11 @@ class Checks:
             if not self._is_running:
                 server.listen(modbus).close()
         except server.PortNeedsPrivilege as error:
-            raise _Caveat(str(error)) from None
+            raise Caveat(str(error)) from None
         products = ", ".join(f"{number} {name}" for number, name in enumerate(self._settings.catalogue, 1))
         seen = f"It is served at {modbus.address}, with the products {products}."
         if not (modbus.is_loopback or modbus.allow):
-            raise _Caveat(f"{seen} Any machine that reaches it can trigger. List the PLC in `modbus.allow`.")
+            raise Caveat(f"{seen} Any machine that reaches it can trigger. List the PLC in `modbus.allow`.")
         return seen
 
     def _page(self) -> str:
@@ -180,17 +142,8 @@ class Checks:
             if not self._is_running:
                 listen(self._settings.web).close()
         except ConfigError as error:
-            raise _Caveat(str(error)) from None
+            raise Caveat(str(error)) from None
         return f"It is served at {self._settings.web.url}"
-
-
-def _grade(subject: str, check: Callable[[], str]) -> Finding:
-    try:
-        return Finding(subject, "ok", check())
-    except _Caveat as caveat:
-        return Finding(subject, "warning", str(caveat))
-    except TilewatchError as error:
-        return Finding(subject, "FAILED", str(error))
 
 
 def _echo_ms(connection: Connection) -> float:

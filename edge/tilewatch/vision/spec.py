@@ -88,6 +88,8 @@ class TrainingRecord(Spec):
     frames: dict[str, int] = {}
     conditions: tuple[tuple[float | None, float | None, float | None], ...] = ()
     """Elevation, azimuth and level of each lighting condition that the training frames named."""
+    imaging: dict[str, str] = {}
+    """The camera's settings, such as ExposureTime, if `capture` took the training frames."""
     losses: dict[str, list[float]] = {}
     int8_agreement: dict[str, float] = {}
     """Correlation between each graph's int8 and float outputs."""

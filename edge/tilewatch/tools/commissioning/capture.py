@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tilewatch.dataset.images import encode_image, find_images
+from tilewatch.dataset.imaging import differences, load_imaging, save_imaging
 from tilewatch.dataset.manifest import (
     MANIFEST_NAME,
     Row,
@@ -62,6 +63,17 @@ class CaptureFolder:
         rows = read_manifest(self.manifest)
         self._by_file = {row.file: row for row in rows}
         self._by_subject = {_subject(row): row for row in rows}
+
+    def note_imaging(self, imaging: Mapping[str, str]) -> None:
+        """Keep the camera's settings with the frames. All frames of a set share them."""
+        earlier = load_imaging(self._folder) if self._by_file else {}
+        if changes := differences(earlier, imaging):
+            raise ConfigError(
+                f"The camera's settings differ from those of the frames in {self._folder}: {changes}. "
+                "Set them under `features`, or capture into a new folder. `train` takes several."
+            )
+        if imaging:
+            save_imaging(self._folder, earlier | dict(imaging))
 
     def lacks(self, shot: Row) -> bool:
         """True also when the frame's row or its file was deleted, which is how to ask for it again."""
