@@ -1,6 +1,7 @@
 """Drives the real core through simulated lines on a virtual clock, and checks every promise.
 
     python benchmarks/line_simulation.py
+    python benchmarks/line_simulation.py --modbus
     python benchmarks/line_simulation.py --guards
 
 With --guards, each guard's faults are run with that guard, and then without it. It exits with 1 if a
@@ -16,7 +17,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from simulation.faults import KINDS
+from simulation.faults import kinds_for
 from simulation.guards import GUARDS
 from simulation.line import Line, plans
 from simulation.world import BrokenPromise
@@ -35,7 +36,7 @@ def run(plan):
 
 def run_lines(options):
     counts, failures, start = Counter(), 0, time.process_time()
-    for plan in plans(options.seed, options.lines, options.triggers, options.faults):
+    for plan in plans(options.seed, options.lines, options.triggers, options.faults, options.modbus):
         if isinstance(outcome := run(plan), BrokenPromise):
             print(f"\n{plan.mode.name.lower()} trigger, line seed {plan.seed}: {outcome}", flush=True)
             failures += 1
@@ -43,7 +44,8 @@ def run_lines(options):
             counts += outcome
         print(f"\r{counts['triggers']} triggers", end="", file=sys.stderr)
     triggers, faults, overlapping, destroyed = (counts.pop(name, 0) for name in TOTALS)
-    print(f"\n{triggers} triggers, {faults} faults of {len(KINDS)} kinds, {overlapping} of them overlapping")
+    kinds = len(kinds_for(options.modbus))
+    print(f"\n{triggers} triggers, {faults} faults of {kinds} kinds, {overlapping} of them overlapping")
     print("verdicts:", ", ".join(f"{count} {word}" for word, count in counts.most_common()))
     print(f"unsent results that a fault destroyed, all reported as lost: {destroyed}")
     print(f"{failures} of {options.lines} lines broke a promise, in {time.process_time() - start:.0f} s")
@@ -71,6 +73,7 @@ def main():
     parser.add_argument("--faults", type=int, default=12_000)
     parser.add_argument("--lines", type=int, default=200, help="each with its own camera and trigger mode")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--modbus", action="store_true", help="the PLC speaks Modbus, and not MQTT")
     parser.add_argument("--guards", action="store_true")
     options = parser.parse_args()
     sys.exit(int(bool(run_guards() if options.guards else run_lines(options))))

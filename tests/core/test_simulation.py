@@ -6,8 +6,10 @@ from simulation.guards import GUARDS
 from simulation.line import Line, plans
 from simulation.world import BrokenPromise
 
+SHORT = [*plans(0, 10, 10_000, 600), *plans(3, 4, 4000, 240, over_modbus=True)]
 
-@pytest.mark.parametrize("plan", list(plans(0, 10, 10_000, 600)), ids=lambda plan: f"seed {plan.seed}")
+
+@pytest.mark.parametrize("plan", SHORT, ids=lambda plan: f"seed {plan.seed}")
 def test_every_promise_is_kept_through_overlapping_faults(plan, tmp_path):
     counts = Line(plan, tmp_path).run()
     assert (counts["triggers"], counts["faults"]) == (1000, 60)

@@ -1,4 +1,4 @@
-"""One life of the station: the real core, journal and MQTT plant, with a model of the inspection."""
+"""One life of the station: the real core, journal and plants, with a model of the inspection."""
 
 import math
 import shutil
@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from simulation.broker import Link
 from simulation.camera import NOTHING, STALE
 from simulation.camera_process import CameraProcess
+from simulation.modbus import Server
 from tilewatch.core.ports import Inspected, Loaded, Ports
 from tilewatch.core.settings import AlarmSettings, Duties, Timing
 from tilewatch.core.station import Station
+from tilewatch.plant.modbus.plant import ModbusPlant
 from tilewatch.plant.mqtt.claim import Claim
 from tilewatch.plant.mqtt.plant import MqttPlant
 from tilewatch.records import FrameResult, ModelId, Reason, Verdict
@@ -47,7 +49,12 @@ class Daemon:
         self.journal = Journal(line.folder, _JOURNAL, False, [plant.name])
         self.link = Link(line.world, line.broker, plant, Claim(line.folder))
         self.camera_process = CameraProcess(line.world, line.camera, line.mode, self.post)
-        ports = Ports(line.world, [plant], self.camera_process, self, self, self.journal, self)
+        plants, self._servers = [plant], []
+        if line.over_modbus:
+            plants.insert(0, ModbusPlant(["default"], line.folder, self.post, line.world.now))
+            line.plc.server = Server(line.world, plants[0])
+            self._servers.append(line.plc.server)
+        ports = Ports(line.world, plants, self.camera_process, self, self, self.journal, self)
         self.station = Station(ports, Duties("line1", "default", line.mode, _TIMING, AlarmSettings()))
         self._wake_at(line.world.time)
 
@@ -63,11 +70,14 @@ class Daemon:
 
     def stand_still(self, seconds):
         self._paused_until = self.link.paused_until = max(self._paused_until, self._world.time + seconds)
+        for server in self._servers:
+            server.paused_until = self._paused_until
 
     def kill(self):
         """Leaves the state folder as it is at this moment, which closing the journal would not."""
         self._is_alive = False
-        self.link.end()
+        for connection in (self.link, *self._servers):
+            connection.end()
         self.camera_process.end()
         folder = self._line.folder
         as_it_is = shutil.copytree(folder, folder.with_name("as it is"))

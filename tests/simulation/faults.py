@@ -14,6 +14,13 @@ from tilewatch.plant.mqtt.claim import Claim, NameTaken
 from tilewatch.records.camera import TriggerMode
 
 KINDS = {}
+# Over Modbus, parts go on while the broker is away, and then nobody can tell a restored folder its last seq.
+_MQTT_ALONE = ("repeat_trigger", "start_namesake", "restore_folder")
+_MODBUS_ALONE = ("cut_plc_cable", "restart_plc")
+
+
+def kinds_for(over_modbus):
+    return tuple(kind for kind in KINDS if kind not in (_MQTT_ALONE if over_modbus else _MODBUS_ALONE))
 
 
 def fault(function):
@@ -120,6 +127,20 @@ def repeat_trigger(line):
     yield line.world.between(0, 0.5)
     if line.broker.link and line.broker.link.connected_at < sent_at:
         line.broker.to_station("trigger", trigger)
+
+
+@fault
+def cut_plc_cable(line):
+    with ailing(line.plc, "cut off"):
+        line.plc.disconnect()
+        yield line.world.between(0.05, 3)
+
+
+@fault
+def restart_plc(line):
+    with ailing(line.plc, "cut off"):
+        line.plc.restart()
+        yield line.world.between(2.1, 5)
 
 
 @fault

@@ -16,6 +16,7 @@ from tilewatch.core.handshake import Handshake
 from tilewatch.core.outbox import Outbox
 from tilewatch.core.readiness import Readiness
 from tilewatch.plant.guards import StallDetector
+from tilewatch.plant.modbus.plant import ModbusPlant
 from tilewatch.plant.mqtt import plant
 from tilewatch.plant.mqtt.claim import Claim
 from tilewatch.plant.mqtt.window import Window
@@ -42,6 +43,7 @@ class Guard:
     make: Make = GIGE
     parts_a_fault: int = 5
     triggers: int = 3000
+    over_modbus: bool = False
 
     def plan(self):
         triggers = self.triggers
@@ -53,6 +55,7 @@ class Guard:
             triggers // self.parts_a_fault,
             self.faults,
             self.make,
+            self.over_modbus,
         )
 
 
@@ -215,5 +218,18 @@ GUARDS = {
         patch.multiple(Readiness, match=lambda *_: None, inspected=lambda *_: None),
         ("misfit_model",),
         "does not fit",
+    ),
+    "Modbus: the last counter, after a restart": Guard(
+        stub(ModbusPlant, "_remember"), ("kill_daemon",), ANOTHERS, parts_a_fault=40, over_modbus=True
+    ),
+    "Modbus: no old pass for a PLC that returns": Guard(
+        stub(ModbusPlant, "_may_be_for_another_part", False),
+        ("restart_plc",),
+        "not in the journal",
+        parts_a_fault=20,
+        over_modbus=True,
+    ),
+    "Modbus: triggers that were held up": Guard(
+        stub(StallDetector, "held_up_s", 0), ("pause_daemon",), ANOTHERS, over_modbus=True
     ),
 }

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from simulation.broker import Broker
 from simulation.camera import Camera, Make
 from simulation.daemon import Daemon
-from simulation.faults import KINDS
-from simulation.plant import Mes, Plc
+from simulation.faults import KINDS, kinds_for
+from simulation.modbus import ModbusPlc
+from simulation.plant import Mes, MqttPlc
 from simulation.promises import RECOVERY_S, Promises
 from simulation.world import World
 from tilewatch.records.camera import TriggerMode
@@ -34,16 +35,18 @@ class Plan:
     has_clock: bool
     triggers: int
     faults: int
-    kinds: tuple[str, ...] = tuple(KINDS)
+    kinds: tuple[str, ...]
     make: Make | None = None
     """By default, one drawn by the seed."""
+    over_modbus: bool = False
 
 
-def plans(seed, lines, triggers, faults):
+def plans(seed, lines, triggers, faults, over_modbus=False):
     """So many triggers and faults in all, shared among lines with each trigger, with and without a clock."""
+    setups = [setup for setup in _SETUPS if not (over_modbus and setup[0] is TriggerMode.FREE)]
+    share = triggers // lines, faults // lines, kinds_for(over_modbus)
     for number in range(lines):
-        mode, has_clock = _SETUPS[number % len(_SETUPS)]
-        yield Plan(seed * lines + number, mode, has_clock, triggers // lines, faults // lines)
+        yield Plan(seed * lines + number, *setups[number % len(setups)], *share, over_modbus=over_modbus)
 
 
 class Line:
@@ -66,7 +69,11 @@ class Line:
             locks_trigger_source=plan.seed % 3 == 0,
         )
         self.broker = Broker(world, receive_maximum=choice([3, 10, 20]))
-        self.plc = Plc(world, self.broker, _CHANGEOVER_S[make.has_clock], padding=" " * (plan.seed % 2))
+        self.over_modbus, changeover_s = plan.over_modbus, _CHANGEOVER_S[make.has_clock]
+        if plan.over_modbus:
+            self.plc = ModbusPlc(world, changeover_s, holds_counter=plan.seed % 3 == 1)
+        else:
+            self.plc = MqttPlc(world, self.broker, changeover_s, padding=" " * (plan.seed % 2))
         self.mes = Mes(world, self.broker)
         self.camera = Camera(world, make, self.plc)
         self.promises = Promises(self)

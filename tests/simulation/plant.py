@@ -10,18 +10,15 @@ _ASK_AGAIN_S = 2.0
 class Plc:
     """Parts are numbered. Each stays in view until its verdict or the PLC's deadline."""
 
-    def __init__(self, world, broker, changeover_s, padding):
+    def __init__(self, world, changeover_s):
         self.part, self.in_view = -1, None
         self.ails = Counter()
         self.pulse = None
         self.on_trigger = self.on_done = lambda *_: None
         self.is_running = True
-        self.last_trigger, self.triggered_at = b"", 0
-        self._world, self._broker = world, broker
-        self._changeover_s, self._padding = changeover_s, padding
+        self._world, self._changeover_s = world, changeover_s
         self._defective = set()
-        self._awaited = None
-        broker.listeners["verdict"] = self._hear
+        self._is_waiting, self._pulse_at = False, 0
 
     def is_defective(self, part):
         return part in self._defective
@@ -33,24 +30,29 @@ class Plc:
             self._defective.add(self.part)
         if not self.ails["jammed"] or self.in_view is None:
             self.in_view = self.part
-        self._awaited = f'{{"part":"P{self.part}{self._padding}",'.encode(), b'"n":%d}' % self.part
-        self.last_trigger, self.triggered_at = b"".join(self._awaited), world.time
-        self._broker.to_station("trigger", self.last_trigger)
+        self._is_waiting = True
+        self._trigger()
+        world.after(_PLC_DEADLINE_S, self._finish, self.part, None)
+        self.on_trigger()
+
+    def _trigger(self):
+        raise NotImplementedError
+
+    def _stop_waiting(self):
+        """A message needs no taking back."""
+
+    def _pulse_soon(self):
+        world = self._world
         self._pulse_at = world.time + world.between(0.005, 0.04)
         if self.pulse and not self.ails["wire broken"]:
             world.at(
                 self._pulse_at + (world.between(0.1, 0.6) if self.ails["late pulses"] else 0), self.pulse
             )
-        world.after(_PLC_DEADLINE_S, self._finish, self.part, None)
-        self.on_trigger()
-
-    def _hear(self, payload):
-        if self._awaited and payload.startswith(self._awaited[0]) and payload.endswith(self._awaited[1]):
-            self._finish(self.part, json.loads(payload))
 
     def _finish(self, part, verdict):
-        if part == self.part and self._awaited:
-            self._awaited = None
+        if part == self.part and self._is_waiting:
+            self._is_waiting = False
+            self._stop_waiting()
             self.on_done(part, verdict)
             if self.is_running:
                 self._world.at(
@@ -61,6 +63,24 @@ class Plc:
         if not self.ails["jammed"]:
             self.in_view = None
         self._world.after(self._changeover_s, self.present_next)
+
+
+class MqttPlc(Plc):
+    def __init__(self, world, broker, changeover_s, padding):
+        super().__init__(world, changeover_s)
+        self.last_trigger, self.triggered_at = b"", 0
+        self._broker, self._padding = broker, padding
+        broker.listeners["verdict"] = self._hear
+
+    def _trigger(self):
+        self._awaited = f'{{"part":"P{self.part}{self._padding}",'.encode(), b'"n":%d}' % self.part
+        self.last_trigger, self.triggered_at = b"".join(self._awaited), self._world.time
+        self._broker.to_station("trigger", self.last_trigger)
+        self._pulse_soon()
+
+    def _hear(self, payload):
+        if self._is_waiting and payload.startswith(self._awaited[0]) and payload.endswith(self._awaited[1]):
+            self._finish(self.part, json.loads(payload))
 
 
 class Mes:

@@ -11,6 +11,10 @@ RECOVERY_S = 10.0
 _ALARM_AT = 5
 
 
+def _number_of(result):
+    return int(result.part.removeprefix("P"))
+
+
 class Promises:
     def __init__(self, line):
         self.verdicts = Counter()
@@ -48,7 +52,7 @@ class Promises:
             return
         self._require(overall.source != STALE, "decided from stale pixels", result)
         if result.trigger:
-            is_own = overall.source == str(result.trigger.n) or result.trigger.n in self.stuck_in_view
+            is_own = overall.source == str(part := _number_of(result)) or part in self.stuck_in_view
             self._require(is_own, "decided from another part's picture", result)
         self._rejects = self._rejects + 1 if overall.verdict is Verdict.REJECT else 0
         is_same = result.trigger and overall.source == self._last_source
@@ -64,7 +68,7 @@ class Promises:
             self._seen_by_plc.add(verdict["seq"])
         if verdict and verdict["code"] == 1:
             result = self._given.get(verdict["seq"])
-            self._require(result and result.trigger.n == part, "an OK that is not in the journal", verdict)
+            self._require(result and _number_of(result) == part, "an OK that is not in the journal", verdict)
             self._require(
                 not line.plc.is_defective(part) or part in self.stuck_in_view, "a defective part passed"
             )
