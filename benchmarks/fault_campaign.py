@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from line_bench import compile_library, simulated_line, wait_for
-from line_faults import KINDS, Faults
+from line_faults import Faults, kinds_for
 from tilewatch import Inspector
 from tilewatch.dataset.images import read_image
 from tilewatch.dataset.manifest import MANIFEST_NAME, read_manifest
@@ -93,9 +93,9 @@ class Plc:
         wait_for(lambda: self.decided >= target, timeout_s=30 + count)
 
 
-def plan_faults(count, rng):
+def plan_faults(every_kind, count, rng):
     """Every kind equally often, in random order, but with the daemon's deaths early."""
-    kinds = [KINDS[number % len(KINDS)] for number in range(count)]
+    kinds = [every_kind[number % len(every_kind)] for number in range(count)]
     deaths = [kind for kind in kinds if kind in Faults.OF_DAEMON]
     plan = [kind for kind in kinds if kind not in deaths]
     rng.shuffle(plan)
@@ -111,11 +111,11 @@ def strike(line, plc, faults, plan, triggers, rng):
     for number, kind in enumerate(plan):
         wait_for(lambda n=number: len(plc.sent) >= triggers * (n + 0.5) / len(plan), timeout_s=600)
         time.sleep(rng.uniform(0, 0.03))
-        plc.is_cut_off, since = kind in Faults.OF_CONNECTION, len(line.plant.heard["status"])
+        plc.is_cut_off, since = kind in faults.of_connection, len(line.plant.heard["status"])
         if number == last_restart:
             # The long life is spent with the quicker trigger.
             line.station.kill()
-            line.station.start(camera={"trigger": "mqtt"})
+            line.station.start(camera={"trigger": line.protocol})
         else:
             getattr(faults, kind)()
         mended = time.monotonic()
@@ -195,11 +195,13 @@ def main():
     parser.add_argument("--triggers", type=int, default=10_000)
     parser.add_argument("--faults", type=int, default=232)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--modbus", action="store_true", help="the PLC speaks Modbus, and not MQTT")
     options = parser.parse_args()
+    protocol = "modbus" if options.modbus else "mqtt"
     rng, start = random.Random(options.seed), time.monotonic()
-    plan = plan_faults(options.faults, rng)
+    plan = plan_faults(kinds_for(protocol), options.faults, rng)
 
-    with simulated_line(options.model) as line, ThreadPoolExecutor(1) as pool:
+    with simulated_line(options.model, protocol=protocol) as line, ThreadPoolExecutor(1) as pool:
         model = Path(shutil.copy(options.model, line.folder / "model.tw"))
         faults = Faults(line, model, rng)
         plc = Plc(line, prepare_parts(model, options.data, line.camera), faults, options.seed)

@@ -17,6 +17,7 @@ from rig import CHROMIUM, wait_for
 from rig.broker import Broker
 from rig.camera import SimulatedCamera, compile_library
 from rig.damage import flip_bit_in, zero_page_with
+from rig.modbus import Connection, ModbusPlant, framed
 from rig.plant import OK, REJECT, Plant
 from rig.station import Station
 
@@ -26,9 +27,11 @@ __all__ = [
     "READY_WITHIN_S",
     "REJECT",
     "Campaign",
+    "Connection",
     "Station",
     "compile_library",
     "flip_bit_in",
+    "framed",
     "gige_line",
     "simulated_line",
     "time_parts",
@@ -38,7 +41,7 @@ __all__ = [
 
 
 @contextmanager
-def simulated_line(model, camera=None):
+def simulated_line(model, camera=None, protocol="mqtt"):
     """Yields the folder, camera, broker, plant and station. The station is not yet started."""
     with ExitStack() as stack:
         # /tmp may be in memory, which would flatter the journal and the recording.
@@ -47,11 +50,15 @@ def simulated_line(model, camera=None):
         broker = Broker(folder)
         stack.callback(broker.kill)
         broker.start()
-        plant = Plant(broker.port)
+        plant = {"mqtt": Plant, "modbus": ModbusPlant}[protocol](broker.port)
         stack.callback(plant.close)
         station = Station(folder, Path(model).absolute(), camera, broker)
         stack.callback(station.kill)
-        yield SimpleNamespace(folder=folder, camera=camera, broker=broker, plant=plant, station=station)
+        if protocol == "modbus":
+            station.configure(modbus={"port": plant.port}, camera={"trigger": protocol})
+        yield SimpleNamespace(
+            folder=folder, camera=camera, broker=broker, plant=plant, station=station, protocol=protocol
+        )
 
 
 @contextmanager

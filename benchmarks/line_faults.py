@@ -3,9 +3,9 @@
 import shutil
 import socket
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 
-from line_bench import Station, flip_bit_in, wait_for, zero_page_with
+from line_bench import Connection, Station, flip_bit_in, framed, wait_for, zero_page_with
 from tilewatch.vision.model_file import pack_model, read_model
 
 
@@ -21,12 +21,16 @@ class Faults:
         "wrap_counter",
     )
     OF_DAEMON = ("kill_daemon", "damage_journal", "restore_backup")
-    OF_CONNECTION = (*OF_DAEMON, "kill_broker", "freeze_broker")
+    OF_MODBUS = ("cut_plc_cable", "flood_modbus")
 
     def __init__(self, line, model, random):
         self._camera, self._broker, self._station = line.camera, line.broker, line.station
         self._plant, self._model, self._random = line.plant, model, random
         self._folder, self._journal = line.folder, line.station.state_dir / "journal.db"
+        self._protocol = line.protocol
+        to_plc = ("cut_plc_cable",) if line.protocol == "modbus" else ("kill_broker", "freeze_broker")
+        self.of_connection = (*self.OF_DAEMON, *to_plc)
+        """Those under which a trigger may go unanswered."""
         self.last_trigger = None
         self.archive = {}
         """The journal's records, as they were before each fault that could destroy some."""
@@ -70,6 +74,7 @@ class Faults:
             namesake.kill()
 
     def repeat_trigger(self):
+        """Always over MQTT. A Modbus station must take no trigger from there."""
         trigger = self.last_trigger
         self._last(0.1)
         self._plant.publish("trigger", trigger)
@@ -81,6 +86,21 @@ class Faults:
                     socket.create_connection(("127.0.0.1", self._station.settings["web"]["port"]))
                 )
             self._last(0.5)
+
+    def cut_plc_cable(self):
+        self._plant.cut_cable()
+
+    def flood_modbus(self):
+        """Clients that are silent, stop halfway, speak HTTP, or ask and never listen."""
+        read = framed(bytes.fromhex("03 0000 006d"))
+        with ExitStack() as connections:
+            for _ in range(200):
+                client = connections.enter_context(closing(Connection(self._plant.port)))
+                with suppress(ConnectionError):
+                    client.socket.sendall(
+                        self._random.choice([b"", read[:5], b"GET / HTTP/1.1\n", read * 500])
+                    )
+            self._last(1.5)
 
     def kill_camera_process(self):
         self._station.kill_camera_process()
@@ -194,7 +214,9 @@ class Faults:
 
     def _start_daemon(self):
         """It comes back with either kind of trigger."""
-        self._station.start(camera={"trigger": self._random.choice(["mqtt", "hardware"])})
+        self._station.start(camera={"trigger": self._random.choice([self._protocol, "hardware"])})
 
 
-KINDS = [name for name, member in vars(Faults).items() if callable(member) and name[0] != "_"]
+def kinds_for(protocol):
+    kinds = [name for name, member in vars(Faults).items() if callable(member) and name[0] != "_"]
+    return [kind for kind in kinds if protocol == "modbus" or kind not in Faults.OF_MODBUS]

@@ -4,8 +4,10 @@ import itertools
 import socket
 import struct
 import time
+from contextlib import suppress
 
-from rig import PATIENCE_S
+from rig import PATIENCE_S, free_port
+from rig.plant import Plant
 
 ANSWER, READY, HEARTBEAT, PRODUCT_IN_FORCE = 100, 106, 107, 108
 
@@ -79,3 +81,45 @@ class Connection:
                 raise ConnectionResetError("The station has closed the connection")
             content += more
         return content
+
+
+class ModbusPlant(Plant):
+    """The same MES, with a PLC that triggers over Modbus. It connects again whenever it has to."""
+
+    def __init__(self, broker_port):
+        super().__init__(broker_port)
+        self.port, self.poll_s, self.last_n = free_port(), 0.005, 0
+        self._connection = None
+
+    def close(self):
+        self.cut_cable()
+        super().close()
+
+    def cut_cable(self):
+        if connection := self._connection:
+            with suppress(OSError):
+                connection.socket.shutdown(socket.SHUT_RDWR)
+
+    def trigger(self, part):
+        self.last_n = n = self.last_n % 65535 + 1
+        self._try(lambda connection: connection.trigger(n, part))
+
+        def wait(timeout_s=PATIENCE_S):
+            give_up_at = time.monotonic() + timeout_s
+            while (left_s := give_up_at - time.monotonic()) > 0:
+                if verdict := self._try(lambda connection: connection.verdict(n, left_s, self.poll_s)):
+                    self.heard["verdict"].append(verdict := verdict | {"part": part})
+                    return verdict
+                time.sleep(0.05)
+            raise TimeoutError(f"No answer to counter {n}")
+
+        return wait
+
+    def _try(self, action):
+        try:
+            self._connection = self._connection or Connection(self.port)
+            return action(self._connection)
+        except ConnectionError:
+            if self._connection:
+                self._connection.close()
+            self._connection = None
