@@ -151,11 +151,14 @@ def fetch_missing(plant):
     return len(missing)
 
 
-def broken_promises(plant, plc, records):
+def broken_promises(line, plc, records):
     """`records` are all that the journal has ever held, by seq."""
+    plant = line.plant
     verdicts, journal, lost = plant.heard["verdict"], records.values(), reported_lost(plant)
     at_mes = {(result["seq"], result["part"], result["verdict"]) for result in plant.heard["result"]}
     answers = [verdict for verdict in verdicts if verdict["reason"] != Reason.REPEATED_TRIGGER]
+    # A restored Modbus station skips numbers that the PLC may have seen.
+    skipped = lost - records.keys() if line.protocol == "modbus" else set()
     numbered = [verdict["seq"] for verdict in verdicts if verdict["seq"]]
 
     def seen_in(record):
@@ -179,7 +182,7 @@ def broken_promises(plant, plc, records):
         "second verdict for a trigger": len(answers) - len({verdict["n"] for verdict in answers}),
         "seq given twice": len(numbered) - len(set(numbered)),
         "no verdict in time, though connected": plc.unanswered,
-        "gap in the journal's numbers": max(records) - len(records),
+        "gap in the journal's numbers": max(records) - len(records) - len(skipped),
         "result missing at the MES, and not reported lost": sum(
             (r["seq"], r["part"], r["verdict"]) not in at_mes and r["seq"] not in lost for r in journal
         ),
@@ -219,7 +222,7 @@ def main():
         running.result()
         asked_again = fetch_missing(line.plant)
         records = faults.archive | {record["seq"]: record for record in line.station.journal()}
-        broken = broken_promises(line.plant, plc, records)
+        broken = broken_promises(line, plc, records)
         never_came = len(records.keys() - {result["seq"] for result in line.plant.heard["result"]})
         broken["traceback in the log"] = line.station.log.read_text().count("Traceback")
         reasons = Counter(

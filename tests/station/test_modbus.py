@@ -1,6 +1,7 @@
 """A whole station under a PLC that speaks Modbus TCP. mbpoll is a client that we did not write."""
 
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from program import tilewatch
 from rig import free_port, wait_for
 from rig.modbus import ANSWER, HEARTBEAT, PRODUCT_IN_FORCE, READY, Connection, id_words, verdict_in
 from rig.plant import OK, REJECT, UNDECIDED
+from tilewatch.plant.mqtt.claim import seq_mark
 from tilewatch.records import Reason
 
 
@@ -109,6 +111,23 @@ def test_the_counter_opens_a_hardware_window_and_parts_go_on_without_the_broker(
     assert plc.read(READY) == [1]
     broker.start()
     assert plant.result(verdict)["part"] == "A1"
+
+
+def test_a_lost_state_folder_repeats_no_seq_that_only_the_plc_saw(station, broker, plant, connect):
+    station.start()
+    plc = connect()
+    plant.result(plc.ask(1))
+    broker.kill()
+    unknown_to_broker = plc.ask(2)["seq"]
+    station.kill()
+    shutil.rmtree(station.state_dir)
+    # As a broker with persistence would come back.
+    broker.start()
+    wait_for(lambda: plant.is_listening)
+    plant.publish("check", seq_mark(1), retain=True)
+    station.start()
+    assert (seq := connect().ask(3)["seq"]) > unknown_to_broker
+    assert plant.status(last_seq=seq)["lost"] == [[1, seq - 1]]
 
 
 def test_products_change_by_number(station, small_model, plant, connect):

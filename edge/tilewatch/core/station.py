@@ -34,6 +34,8 @@ _TICK_S = 0.25
 _TIDY_EVERY_S = 1.0
 _LAST_WORDS_S = 1.0
 _LOST_RUNS_SHOWN = 8
+# More parts than can be triggered between two heartbeats, each of which tells every plant the last `seq`.
+_UNTOLD_SEQS = 1000
 
 _HELD_UP = Problem(
     Reason.LATE_EXPOSURE, "The connection or this machine stood still, so the trigger may be old."
@@ -138,11 +140,17 @@ class Station:
                 plant.reply(outbox.resend(event))
             case Connected():
                 self._links[plant.name], self._next_beat = event, -math.inf
-                self._ports.journal.skip_to(event.last_seq)
+                self._skip_past(event.last_seq, plant)
                 if outbox:
                     outbox.connected()
             case Disconnected():
                 self._links[plant.name] = event
+
+    def _skip_past(self, remembered_seq: int, plant: Plant) -> None:
+        """After the state folder has gone back in time. The PLC may have seen more than another plant has."""
+        journal = self._ports.journal
+        if remembered_seq > journal.last_seq:
+            journal.skip_to(remembered_seq + (0 if plant is self._plc else _UNTOLD_SEQS))
 
     def _trigger(self, event: Triggered) -> None:
         if event.product and event.product != self._products.name:
