@@ -12,11 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from line_bench import OK, READY_WITHIN_S, REJECT, Campaign, gige_line
+from line_bench import OK, REJECT, Campaign, gige_line
 from tilewatch import Inspector
 from tilewatch_training.simulator import Flaw, Scene, render
 
 PARTS = 8
+READY_WITHIN_S = 10
 CLEAR_OF_THE_LIMIT = 0.1
 
 

@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from gige import PRODUCER
 from gige.camera import GigECamera
-from gige.campaign import READY_WITHIN_S, Campaign
+from gige.campaign import Campaign
 from gige.network import Network
 from rig import CHROMIUM, wait_for
 from rig.broker import Broker
@@ -24,7 +24,6 @@ from rig.station import Station
 __all__ = [
     "CHROMIUM",
     "OK",
-    "READY_WITHIN_S",
     "REJECT",
     "Campaign",
     "Connection",

@@ -9,7 +9,7 @@ from contextlib import suppress
 from gige import PRODUCER
 from gige.network import CAMERA_ADDRESS
 from gige.stream import MONO8, Exposure, StreamChannel
-from rig.description import Register, describe
+from rig.description import STANDARD_FEATURES, Register, describe
 
 SERIAL = "GV0001"
 LARGEST_PACKET = 9000
@@ -24,18 +24,9 @@ _GVCP_PORT, _KEY, _WANTS_ANSWER = 3956, 0x42, 1
 _DISCOVER, _RESEND, _READ_REGISTERS, _WRITE_REGISTERS, _READ_MEMORY, _WRITE_MEMORY = 2, 64, 128, 130, 132, 134
 _NOT_IMPLEMENTED, _ACCESS_DENIED = 0x8001, 0x8006
 
-_OWN_FEATURES = {
-    "Width": range(2, 20001),
-    "Height": range(2, 20001),
+_OWN_FEATURES = STANDARD_FEATURES | {
     "PixelFormat": {"Mono8": MONO8},
-    "PayloadSize": range(2**32),
-    "AcquisitionMode": {"Continuous": 0},
-    "AcquisitionStart": "Command",
-    "AcquisitionStop": "Command",
-    "TriggerSelector": {"FrameStart": 0},
-    "TriggerMode": {"Off": 0, "On": 1},
     "TriggerSource": {"Software": 0, "Line1": 1},
-    "TriggerSoftware": "Command",
     "ExposureTimeAbs": range(10, 100001),
 }
 _ADDRESS = {name: 0xA000 + 4 * index for index, name in enumerate(_OWN_FEATURES)}
@@ -176,7 +167,7 @@ class GigECamera:
             writes, done = ((words[0] + 4 * n, word) for n, word in enumerate(words[1:])), len(body) - 4
         else:
             return _NOT_IMPLEMENTED, b""
-        if self._controller not in (None, sender):
+        if sender != self._controller and (self._controller or words[0] != _PRIVILEGE):
             return _ACCESS_DENIED, bytes(4)
         for address, value in writes:
             self._write(address, value, sender)
@@ -204,9 +195,11 @@ class GigECamera:
             self._trigger("Software")
         elif address < _DESCRIPTION:
             self._put(address, value)
+            if address == _HOST_PORT:  # Blocks are numbered from the opening of the stream channel.
+                self._block_id = 0
 
     def _release(self):
-        self._controller, self._is_acquiring, self._block_id = None, False, 0
+        self._controller, self._is_acquiring = None, False
         self._put(_PRIVILEGE, 0)
         self._put(_HOST_PORT, 0)
 

@@ -10,7 +10,6 @@ from rig.plant import UNDECIDED
 from tilewatch.records import Reason
 
 LOSS = 0.01
-READY_WITHIN_S = 10
 
 _PLC_PATIENCE_S = 3
 _PAUSE_WHEN_UNDECIDED_S = 0.25

@@ -8,6 +8,7 @@
 //   wire           a FIFO: 'p' is a pulse on Line0, 's' a frame that nobody triggered
 //   started        written by the camera at each AcquisitionStart: "exposure_time pixel_format"
 //   exposed        made by the camera at each exposure
+//   commanded      made by VendorCommand
 //   closed         made when the camera has been closed
 //
 // Faults that strike once, and are then deleted:  drop, incomplete, crash, slow_once_ms (a longer transfer)
@@ -74,7 +75,7 @@ inline void misbehave() {
 struct Registers {
   uint32_t width, height, pixel_format = 0x01080001, payload_size, acquisition_mode, acquisition_start,
       acquisition_stop, trigger_selector, trigger_mode, trigger_source, trigger_software, frame_rate = 10,
-      exposure_time = 1000, reverse_x, parameters_locked, latch, latched_ticks;
+      exposure_time = 1000, reverse_x, parameters_locked, latch, latched_ticks, vendor_command;
 };
 enum { SOURCE_SOFTWARE = 0, SOURCE_LINE0 = 1, SHORTEST_EXPOSURE = 10 };
 
@@ -121,6 +122,7 @@ class Camera {
   void written(const uint32_t* address, const Registers& before) {
     if (address == &registers.pixel_format && present("ignore_format")) registers = before;
     if (address == &registers.trigger_source && acquiring_ && present("locks_source")) registers = before;
+    if (address == &registers.vendor_command) registers = before, std::ofstream{control("commanded")};
     if (address == &registers.latch) registers.latched_ticks = ticks();
     if (address == &registers.trigger_software && acquiring_ && registers.trigger_source == SOURCE_SOFTWARE) {
       ++triggers_;

@@ -7,33 +7,21 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-from harvesters.util.pfnc import dict_by_names
 
-from rig.description import Register, describe
+from rig.description import STANDARD_FEATURES, Register, describe
 from rig.wire_formats import to_wire
-from tilewatch.cameras.formats import FORMATS
 
 SOURCES = Path(__file__).parents[1] / "producer"
 
 # In the order of `Registers` in camera.h.
-FEATURES = {
-    "Width": range(2, 20001),
-    "Height": range(2, 20001),
-    "PixelFormat": {name: dict_by_names[name] for name in FORMATS if name in dict_by_names},
-    "PayloadSize": range(2**32),
-    "AcquisitionMode": {"Continuous": 0},
-    "AcquisitionStart": "Command",
-    "AcquisitionStop": "Command",
-    "TriggerSelector": {"FrameStart": 0},
-    "TriggerMode": {"Off": 0, "On": 1},
-    "TriggerSource": {"Software": 0, "Line0": 1},
-    "TriggerSoftware": "Command",
+FEATURES = STANDARD_FEATURES | {
     "AcquisitionFrameRate": range(1, 1001),
     "ExposureTime": range(10, 100001),
     "ReverseX": "Boolean",
     "TLParamsLocked": range(2),
     "TimestampLatch": "Command",
     "TimestampLatchValue": range(2**32),
+    "VendorCommand": "Command",
 }
 
 

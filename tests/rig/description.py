@@ -2,6 +2,24 @@
 
 from typing import NamedTuple
 
+from harvesters.util.pfnc import dict_by_names
+
+from tilewatch.cameras.formats import FORMATS
+
+STANDARD_FEATURES = {
+    "Width": range(2, 20001),
+    "Height": range(2, 20001),
+    "PixelFormat": {name: dict_by_names[name] for name in FORMATS if name in dict_by_names},
+    "PayloadSize": range(2**32),
+    "AcquisitionMode": {"Continuous": 0},
+    "AcquisitionStart": "Command",
+    "AcquisitionStop": "Command",
+    "TriggerSelector": {"FrameStart": 0},
+    "TriggerMode": {"Off": 0, "On": 1},
+    "TriggerSource": {"Software": 0, "Line0": 1},
+    "TriggerSoftware": "Command",
+}
+
 
 class Register(NamedTuple):
     address: int

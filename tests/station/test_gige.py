@@ -2,15 +2,14 @@
 
 import os
 import subprocess
-import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
-import numpy as np
 import pytest
 
 from gige import PRODUCER
 from gige.camera import SERIAL, GigECamera
-from gige.campaign import READY_WITHIN_S, Campaign
+from gige.campaign import Campaign
 from gige.network import CAMERA_PORT, Network
 from program import tilewatch
 from rig.camera import is_picture_of
@@ -52,7 +51,7 @@ def test_no_verdict_is_wrong_through_lost_packets_an_unplug_and_a_kill(
     assert not outcome.wrong
     assert outcome.verdicts["no fault"]["right"] >= 22
     assert outcome.verdicts["lost packets"]["right"] >= 6 and camera.stream.packets_resent
-    assert max(outcome.recovery_s.values()) < READY_WITHIN_S
+    assert "stopped answering" in station.log.read_text(), "an unplug is not taken for a hung producer"
 
 
 class PacketSize:
@@ -93,10 +92,12 @@ def test_the_packet_size_is_the_largest_that_is_known_to_get_through(
 def test_a_pulse_gives_a_whole_frame_behind_a_switch_with_a_smaller_mtu(network, camera, parts):
     network.set_mtu(9000, switch=4000)
     settings = CameraSettings(producer=PRODUCER, serial=SERIAL, trigger="hardware", open_timeout_s=30)
-    with Grabber(settings) as source:
+    with Grabber(settings) as source, ThreadPoolExecutor() as pool:
         camera.show(parts.scratched)
-        threading.Timer(0.3, camera.pulse).start()
-        assert is_picture_of(source.grab(), parts.scratched)
+        frame = pool.submit(source.grab)
+        while wait([frame], 0.3).not_done:
+            camera.pulse()
+        assert is_picture_of(frame.result(), parts.scratched)
         assert source.has_clock and 3000 <= camera.packet_size <= 4000
     assert not camera.is_held, "it is let go without waiting for its heartbeat"
 
@@ -111,16 +112,16 @@ def test_check_names_a_small_mtu_and_lost_packets(network, camera, station):
     assert f"camera: {SERIAL} gave a 1024×768 frame" in output
 
 
-def test_a_camera_that_we_did_not_write_runs_freely(network, tmp_path):
+def test_a_camera_that_we_did_not_write_runs_freely(network, start, plant, camera):
+    camera.close()
     with network.camera_side():
         emulator = subprocess.Popen(["arv-fake-gv-camera-0.8", "-i", CAMERA_PORT, "-s", "ARV1"])
     try:
-        assert "ARV1" in tilewatch("cameras", PRODUCER)
-        features = {"ExposureTime": "10000", "AcquisitionFrameRate": "100", "Width": "256", "Height": "256"}
-        with Grabber(CameraSettings(producer=PRODUCER, trigger="free", features=features)) as source:
-            first, second = source.grab(), source.grab()
+        features = {"ExposureTime": 10000, "AcquisitionFrameRate": 50, "Width": 1024, "Height": 768}
+        start(camera={"serial": "ARV1", "trigger": "free", "features": features})
+        inspected = plant.expect("result", lambda result: "inspect" in result["timings_ms"])
     finally:
         emulator.kill()
         emulator.wait()
-    assert first.shape == (256, 256)
-    assert not np.array_equal(first, second)
+    assert (inspected["source"], inspected["part"]) == ("ARV1", None)
+    assert inspected["verdict"] != "ok", "it shows a test pattern"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from program import tilewatch
-from rig.camera import is_picture_of
+from rig.camera import DESCRIPTION, is_picture_of
 from tilewatch.cameras.grabber import Grabber
 from tilewatch.cameras.settings import CameraSettings
 from tilewatch.errors import CameraError
@@ -38,8 +38,27 @@ def test_a_search_may_take_longer_than_any_one_step(camera):
     assert is_picture_of(grab(camera, slow, open_timeout_s=2), NOISE)
 
 
-def test_a_slow_start_of_the_stream_is_no_hang_and_a_slow_close_is_awaited(camera):
-    assert is_picture_of(grab(camera, {"restart_ms": 300, "close_ms": 1000}), NOISE)
+def test_a_slow_restart_of_the_stream_is_no_hang(camera, monkeypatch):
+    monkeypatch.setattr("tilewatch.cameras.process._SILENCE_S", 1.5)
+    camera.show(camera.prepare(NOISE))
+    camera.remove_clock()
+    with Grabber(CameraSettings(producer=camera.producer, open_timeout_s=30)) as source:
+        camera.set("restart_ms", 1800)
+        camera.set("incomplete")
+        with pytest.raises(CameraError, match="Part of the frame was lost"):
+            source.grab()
+        assert is_picture_of(source.grab(), NOISE)
+
+
+def test_a_producer_that_negotiates_by_a_stream_command_is_told_to_and_takes_stream_features(camera):
+    description = DESCRIPTION.replace("VendorCommand", "GVSPAdjustPacketSize")
+    # All its modules share the camera's registers.
+    grab(camera, {"camera.xml": description}, stream_features={"ExposureTime": "700"})
+    assert (camera.is_set("commanded"), camera.exposure_time) == (True, 700)
+
+
+def test_a_slow_close_is_awaited(camera):
+    grab(camera, {"close_ms": 600})
     assert camera.is_set("closed")
 
 

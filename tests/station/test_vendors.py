@@ -114,12 +114,19 @@ def test_a_user_set_does_not_undo_the_trigger_or_the_format(nodes, monkeypatch):
             loads.append(1)
             leave_untidy(nodes)
             nodes.TriggerSelector.value, nodes.TriggerMode.value = "FrameStart", "Off"
+            nodes.TriggerSource.value = "Line2"
 
     token = genapi.register(nodes.UserSetLoad.node, load)
-    set_up(nodes, pixel_format="Mono8", features={"UserSetLoad": "1", "ExposureTime": "800"})
+    set_up(
+        nodes, trigger="hardware", pixel_format="Mono8", features={"UserSetLoad": "1", "ExposureTime": "800"}
+    )
     genapi.deregister(token)
     assert loads
-    assert (nodes.PixelFormat.value, nodes.TriggerMode.value) == ("Mono8", "On")
+    assert (nodes.PixelFormat.value, nodes.TriggerMode.value, nodes.TriggerSource.value) == (
+        "Mono8",
+        "On",
+        "Line2",
+    )
 
 
 def test_every_format_that_both_know_can_be_chosen(nodes):

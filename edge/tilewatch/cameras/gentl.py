@@ -41,6 +41,8 @@ def explain(error: Exception) -> str:
     """The cause and remedy of an error from GenApi, GenTL or harvesters."""
     if isinstance(error, _SILENCES):
         return f"The camera stopped answering ({said(error)}). Check its power and cable."
+    if isinstance(error, gentl.AccessDeniedException):
+        return f"The camera has rebooted, or another program has taken it ({said(error)}). Check its power."
     return f"The camera's producer reports: {said(error)}. See the producer's manual, or update it."
 
 

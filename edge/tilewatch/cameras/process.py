@@ -16,7 +16,8 @@ from tilewatch.errors import CameraError
 from tilewatch.records.camera import Down, Link, Survey, Up
 
 _SLOW_S = 30.0
-_SILENCE_S = 2.0
+# Longer than a GigE producer goes on asking an absent camera, so that its own error is heard.
+_SILENCE_S = 3.0
 _EXIT_S = 0.3
 # A camera that is cut off while it closes stays locked, or streams on.
 _CLOSE_S = 5.0
