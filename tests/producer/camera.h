@@ -19,7 +19,7 @@
 //                                                 skip_ids (each software trigger uses up a frame id),
 //                                                 stall (no frames, though the registers answer),
 //                                                 outlast (a frame on its way survives a restart of the stream)
-// Vendors' ways, while the file exists:           no_events, bad_urls (on all ports but the camera's and the stream's),
+// Vendors' ways, while the file exists:           no_events, bad_urls (but for the camera's; the stream has none),
 //                                                 bad_interface (the first one fails), in_use, locks_source (while
 //                                                 acquiring), broken_system, broken_stream, error (the last one's text)
 // Numbers:                                        register_ms, transfer_ms, first_id, clock_step_ms, restart_ms,

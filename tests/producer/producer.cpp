@@ -31,7 +31,7 @@ Error name(char* buffer, size_t* size, const std::string& text) {
 void take_time(const char* control) { std::this_thread::sleep_for(milliseconds(number(control))); }
 
 std::string description_url(Handle port) {
-  if (present("bad_urls") && port != &remote_device && port != &stream_module) return "no such place";
+  if (present("bad_urls") && port != &remote_device) return "no such place";
   std::ostringstream url;
   url << std::hex << "local:camera.xml;" << DESCRIPTION_ADDRESS << ';' << contents("camera.xml").size();
   return url.str();
@@ -124,7 +124,7 @@ Error DevGetNumDataStreams(Handle, uint32_t* out) { return give(out, 1); }
 Error DevGetDataStreamID(Handle, uint32_t, char* id, size_t* size) { return name(id, size, "stream"); }
 Error DevOpenDataStream(Handle, const char*, Handle* out) { return give(out, stream_module); }
 
-// Ports. harvesters wants a description from every module, so all of them give the camera's.
+// Ports. Every module gives the camera's description and registers.
 
 Error GCGetPortInfo(Handle, QUERY) {
   switch (what) {
@@ -139,8 +139,12 @@ Error GCGetPortInfo(Handle, QUERY) {
     default: return ANSWER.text("testcam");
   }
 }
-Error GCGetNumPortURLs(Handle, uint32_t* out) { return give(out, 1); }
-Error GCGetPortURL(Handle port, char* url, size_t* size) { return name(url, size, description_url(port)); }
+Error GCGetNumPortURLs(Handle port, uint32_t* out) {
+  return port == &stream_module && present("bad_urls") ? ERR_NOT_IMPLEMENTED : give(out, 1);
+}
+Error GCGetPortURL(Handle port, char* url, size_t* size) {
+  return port == &stream_module && present("bad_urls") ? ERR_NOT_IMPLEMENTED : name(url, size, description_url(port));
+}
 Error GCGetPortURLInfo(Handle port, uint32_t, QUERY) {
   if (what == URL_INFO_URL) return ANSWER.text(description_url(port));
   return what <= URL_INFO_FILE_VER_SUBMINOR ? ANSWER.int32(1) : ERR_NOT_IMPLEMENTED;

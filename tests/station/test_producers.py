@@ -22,6 +22,8 @@ def grab(camera, controls, **settings):
 
 def test_a_producer_without_events_and_with_bad_urls_opens(camera):
     assert is_picture_of(grab(camera, {"no_events": "", "bad_urls": ""}), NOISE)
+    with pytest.raises(CameraError, match="stream has no feature Resend"):
+        grab(camera, {}, stream_features={"Resend": "On"})
 
 
 def test_a_camera_is_one_camera_on_however_many_interfaces_and_whichever_of_them_fails(camera):

@@ -21,7 +21,7 @@ def find(nodes: Any, name: str) -> Any:
     Before SFNC 2, a name ended in Abs if its value had a unit, as ExposureTimeAbs has.
     """
     spellings = (name, name.removesuffix("Abs") if name.endswith("Abs") else f"{name}Abs")
-    found = (nodes.get_node(spelling) for spelling in spellings if nodes.has_node(spelling))
+    found = (nodes.get_node(spelling) for spelling in spellings if _lists(nodes, spelling))
     return next(filter(genapi.is_available, found), None)
 
 
@@ -60,8 +60,15 @@ def await_command(nodes: Any, name: str) -> None:
         time.sleep(_COMMAND_POLL_S)
 
 
+def _lists(nodes: Any, name: str) -> bool:
+    try:
+        return bool(nodes.has_node(name))
+    except genapi.AccessException:  # The module has no description.
+        return False
+
+
 def _why_absent(nodes: Any, name: str, owner: str) -> str:
-    if nodes.has_node(name) and genapi.is_implemented(nodes.get_node(name)):
+    if _lists(nodes, name) and genapi.is_implemented(nodes.get_node(name)):
         return f"The {owner}'s {name} is not available now. First set the feature that enables it."
     features = {other.removesuffix("Abs") for other in dir(nodes) if other[0].isupper()}
     others = features - {name, *(f"{other}Raw" for other in features - {name})}
