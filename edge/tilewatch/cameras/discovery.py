@@ -27,7 +27,7 @@ class CameraAbsent(CameraError):
 
 def said(error: Exception) -> str:
     """A library's own words, on one line."""
-    return " ".join(str(error).split())[:_MOST_CHARACTERS] or type(error).__name__
+    return " ".join(str(error).split())[:_MOST_CHARACTERS].rstrip(".") or type(error).__name__
 
 
 def fact(module: Any, name: str) -> Any:

@@ -1,6 +1,5 @@
 """A GenICam camera, through harvesters and the GenTL producer. Only the camera process loads this."""
 
-import logging
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,9 +8,8 @@ from typing import Any
 
 import numpy as np
 from genicam import genapi, gentl
-from harvesters.core import Harvester, ImageAcquirer
-from harvesters.util.pfnc import dict_by_ints
 
+from tilewatch.cameras.acquirer import FORMAT_NAMES, create_acquirer, stream_node_map
 from tilewatch.cameras.discovery import fact, said
 from tilewatch.cameras.features import configure, set_trigger_source, switch_trigger_source
 from tilewatch.cameras.formats import FORMATS, standard_name
@@ -46,20 +44,6 @@ def explain(error: Exception) -> str:
     return f"The camera's producer reports: {said(error)}. See the producer's manual, or update it."
 
 
-class _WithoutEvents:
-    """A GenTL module for harvesters, which otherwise fails on a producer that has no events. We need none."""
-
-    def __init__(self, module: Any) -> None:
-        self._module, self.module = module, self
-
-    def __getattr__(self, name: str) -> Any:
-        value = getattr(self._module, name)
-        return _WithoutEvents(value) if name == "parent" else value
-
-    def register_event(self, _: int) -> None:
-        raise gentl.NotImplementedException
-
-
 class GenTLSource:
     """A Source with its Controls, on an open device. It calls `progress` before each slow step."""
 
@@ -70,12 +54,8 @@ class GenTLSource:
 
     def set_up(self, settings: CameraSettings) -> None:
         """It streams from the first `restart` on."""
-        quiet = logging.Logger("harvesters")
-        quiet.addHandler(logging.NullHandler())
         self._progress()
-        self._acquirer = ImageAcquirer(
-            parent=Harvester(logger=quiet), device_proxy=_WithoutEvents(self._device)
-        )
+        self._acquirer = create_acquirer(self._device)
         self._nodes = nodes = self._acquirer.remote_device.node_map
         self._progress()
         configure(nodes, settings, self._progress)
@@ -92,7 +72,7 @@ class GenTLSource:
         self.has_latch = self._latch is not None
 
     def _set_up_stream(self, settings: CameraSettings) -> None:
-        stream_nodes = self._acquirer.data_streams[0].node_map
+        stream_nodes = stream_node_map(self._acquirer)
         if not any(_PACKET_SIZE in group for group in settings.features):
             if writable(stream_nodes, _ADJUST_PACKET_SIZE):
                 set_feature(stream_nodes, _ADJUST_PACKET_SIZE, "", "stream")
@@ -173,7 +153,7 @@ class GenTLSource:
     def _describe(self, buffer: Any, delivery: Callable[..., Delivery]) -> Delivery:
         if not buffer.is_complete():
             return delivery(_INCOMPLETE)
-        name = standard_name(dict_by_ints.get(fact(buffer, "pixel_format")) or self._nodes.PixelFormat.value)
+        name = standard_name(FORMAT_NAMES.get(fact(buffer, "pixel_format")) or self._nodes.PixelFormat.value)
         if name != self._format_name or buffer.payload_type not in _IMAGE_PAYLOADS:
             detail = f"The camera sent {name}, not a plain {self._format_name} image. Check `pixel_format`."
             return delivery(Problem(Reason.FRAME_MISMATCH, detail))
