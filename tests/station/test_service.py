@@ -159,6 +159,15 @@ def test_check_names_the_camera_settings_that_differ_from_the_models(station):
     assert re.search(r"warning +camera settings: .*: ExposureTime is 800 and was 1000\. ", checked)
 
 
+def test_check_warns_of_a_damaged_journal_and_a_camera_without_a_clock_and_changes_nothing(station, camera):
+    camera.remove_clock()
+    station.state_dir.mkdir()
+    (station.state_dir / "journal.db").write_bytes(b"not a database" * 100)
+    warnings = dict(re.findall(r"warning +(\w+): (.*)", tilewatch("check", station.file)))
+    assert ("saves what it can" in warnings["disk"], "no time stamps" in warnings["camera"]) == (True, True)
+    assert [path.name for path in station.state_dir.iterdir()] == ["journal.db"]
+
+
 def test_cameras_lists_what_the_producers_on_the_path_see(camera):
     listed = tilewatch("cameras", env=os.environ | {"GENICAM_GENTL64_PATH": str(camera.folder)})
     assert re.search(r"0042 +tilewatch +Test camera", listed)

@@ -16,6 +16,7 @@ from tilewatch.plant.modbus.settings import ModbusSettings
 from tilewatch.plant.mqtt.claim import TOPIC, Claim, Standing
 from tilewatch.plant.mqtt.connection import Broker, Connection, ConnectionEnded, Received
 from tilewatch.plant.mqtt.link import ask_around
+from tilewatch.storage.database import Damaged
 from tilewatch.storage.history import examine_journal
 from tilewatch.storage.journal_file import JOURNAL_FILE
 from tilewatch.storage.recording import Recording, is_recording
@@ -88,7 +89,12 @@ class Checks:
             with closing(Recording(folder)) as recording:
                 recording.usage()
         if (folder / JOURNAL_FILE).exists():
-            examine_journal(folder, settings.duties.replay)
+            try:
+                examine_journal(folder, settings.duties.replay)
+            except Damaged as damage:
+                raise _Caveat(
+                    f"The journal is damaged ({damage.cause}). When the station starts, it saves what it can."
+                ) from None
 
     def _model(self, product: str) -> str:
         inspector = Inspector.load(self._settings.catalogue[product].model, self._settings.threads)
