@@ -196,7 +196,7 @@ def main():
     parser.add_argument("model", type=Path)
     parser.add_argument("data", type=Path, help="a data set with a manifest")
     parser.add_argument("--triggers", type=int, default=10_000)
-    parser.add_argument("--faults", type=int, default=232)
+    parser.add_argument("--faults", type=int, default=224)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--modbus", action="store_true", help="the PLC speaks Modbus, and not MQTT")
     options = parser.parse_args()

@@ -48,7 +48,9 @@ class Faults:
 
     def restore_backup(self):
         backup = shutil.copytree(
-            self._station.state_dir, self._folder / "backup", ignore=shutil.ignore_patterns("frames")
+            self._station.state_dir,
+            self._folder / "backup",
+            ignore=shutil.ignore_patterns("frames", "models", "recording.db*"),
         )
         self._last(0.5)
         self._station.kill()
