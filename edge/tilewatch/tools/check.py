@@ -92,7 +92,7 @@ class Checks:
             try:
                 examine_journal(folder, settings.duties.replay)
             except Damaged as damage:
-                raise _Caveat(
+                raise Caveat(
                     f"The journal is damaged ({damage.cause}). When the station starts, it saves what it can."
                 ) from None
 
