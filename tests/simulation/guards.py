@@ -220,16 +220,22 @@ GUARDS = {
         "does not fit",
     ),
     "Modbus: the last counter, after a restart": Guard(
-        stub(ModbusPlant, "_remember"), ("kill_daemon",), ANOTHERS, parts_a_fault=40, over_modbus=True
+        stub(ModbusPlant, "_remember"),
+        ("kill_daemon",),
+        ANOTHERS,
+        parts_a_fault=40,
+        triggers=800,
+        over_modbus=True,
     ),
     "Modbus: no old pass for a PLC that returns": Guard(
         stub(ModbusPlant, "_may_be_for_another_part", False),
         ("restart_plc",),
         "not in the journal",
         parts_a_fault=20,
+        triggers=400,
         over_modbus=True,
     ),
     "Modbus: triggers that were held up": Guard(
-        stub(StallDetector, "held_up_s", 0), ("pause_daemon",), ANOTHERS, over_modbus=True
+        stub(StallDetector, "held_up_s", 0), ("pause_daemon",), ANOTHERS, triggers=800, over_modbus=True
     ),
 }
