@@ -102,10 +102,11 @@ def test_no_pass_outlives_a_restart_even_if_its_counter_is_written_again(station
 def test_the_counter_opens_a_hardware_window_and_parts_go_on_without_the_broker(
     station, broker, plant, connect, camera
 ):
-    station.start(camera={"trigger": "hardware"}, timing={"window_ms": 1500, "pulse_lead_ms": 200})
+    station.start(camera={"trigger": "hardware"}, timing={"window_ms": 1500})
     plc = connect()
     broker.kill()
     plc.trigger(1, "A1")
+    time.sleep(0.1)
     camera.pulse()
     assert (verdict := plc.verdict(1))["code"] == OK
     assert plc.read(READY) == [1]
