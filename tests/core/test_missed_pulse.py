@@ -14,7 +14,9 @@ def test_one_missed_pulse_costs_one_part_though_a_restart_takes_250_ms(
     tmp_path, has_clock, transfer_s, missed
 ):
     make = Make(has_clock, transfer_s, restart_s=0.25, ids_restart=True)
-    line = Line(Plan(0, TriggerMode.HARDWARE, has_clock, triggers=20, faults=0, make=make), tmp_path)
+    line = Line(
+        Plan(0, TriggerMode.HARDWARE, has_clock, triggers=20, faults=0, kinds=(), make=make), tmp_path
+    )
     plc, pulse = line.plc, line.plc.pulse
     plc.pulse = lambda: plc.part == missed or pulse()
     line.promises.calm_from = 60

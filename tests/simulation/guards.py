@@ -87,6 +87,11 @@ def blind_to_steps(latched, clock, *reading):
     return True
 
 
+def content_with_no_darkening(init, test, *arguments):
+    init(test, *arguments)
+    test._unless_excused = lambda failure, *_, **__: None if failure == proof._NOT_DARKENED else failure
+
+
 def no_window_if_refused(triggered, handshake, trigger, at, obstacle, exposures):
     request = triggered(handshake, trigger, at, obstacle, exposures)
     return None if obstacle else request
@@ -152,15 +157,23 @@ GUARDS = {
         stub(acquisition._Triggered, "_count"), ("slow_cable",), ANOTHERS, HARDWARE, NO_CLOCK
     ),
     "no clock: the dark test frame": Guard(
-        patch.object(proof, "_DIMMED_SHARE", 0), ("fall_behind",), ANOTHERS, make=NO_CLOCK
+        patch.object(proof, "level_of", lambda _: 0), ("fall_behind",), ANOTHERS, make=NO_CLOCK
+    ),
+    "no clock: a test frame that was not darkened": Guard(
+        wrap(proof.Proof, "__init__", content_with_no_darkening),
+        ("fall_behind", "stray_frames"),
+        ANOTHERS,
+        HARDWARE,
+        replace(NO_CLOCK, ignores_triggers_when_busy=True),
+        parts_a_fault=20,
     ),
     "no clock: a window for a refused part": Guard(
         wrap(Handshake, "triggered", no_window_if_refused),
-        ("slow_cable", "damage_model"),
+        ("fall_behind", "damage_model"),
         ANOTHERS,
         HARDWARE,
         NO_CLOCK,
-        2,
+        10,
     ),
     "fresh pixels": Guard(stub(Freshness, "is_fresh", True), ("freeze_camera",), STALE),
     "fresh pixels, in half a frame": Guard(

@@ -106,6 +106,16 @@ def test_the_clock_is_used_only_if_the_frames_bear_it_out(camera):
         assert is_picture_of(source.grab(), NOISE), "the exposure time is put back after the test frames"
 
 
+def test_a_camera_without_a_clock_that_was_tested_in_the_dark_is_tested_again_in_the_light(camera):
+    camera.remove_clock()
+    camera.show(camera.prepare(0 * NOISE))
+    with grabber(camera) as source:
+        camera.show(camera.prepare(NOISE))
+        with pytest.raises(CameraError, match="test frames were too dark"):
+            source.grab()
+        assert is_picture_of(source.grab(), NOISE)
+
+
 def test_features_are_applied_in_order(camera):
     camera.show(camera.prepare(NOISE))
     with grabber(camera, features=[{"ExposureTime": "500", "ReverseX": "Off"}, {"ExposureTime": "800"}]):

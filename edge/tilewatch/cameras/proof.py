@@ -3,23 +3,25 @@
 They also show whether its time stamps can be used, how long a frame takes, and how it numbers frames.
 """
 
+import math
 from dataclasses import dataclass
 
 from tilewatch.cameras.source import Steps
-from tilewatch.cameras.stream import Shot, Stream, follower_s
+from tilewatch.cameras.stream import Shot, Stream, follower_s, level_of
 from tilewatch.errors import CameraError
 from tilewatch.records import Problem
 
 _ATTEMPTS = 3
 _MOST_FOLLOWERS = 4
-_LEVEL_STEP_PX = 16
 # A frame that is darker than this share of another was taken with the shortest exposure.
 _DIMMED_SHARE = 0.7
+_NOISE_DN = 2
 _CLOCK_SETTLES_S = 0.05
 _RECHECK_SLACK_S = 0.1
 
 _SILENT = "The camera answers, but sends no frames. Check its cable, its packet size and its exposure time."
 _BEHIND = "The camera runs a frame behind its triggers. Power it off and on, and turn off its frame buffer."
+_NOT_DARKENED = "A short exposure darkened no frame."
 _UNASKED = "The camera sends frames that nobody asked for. Check its trigger settings."
 _UNSTAMPED = "The camera's time stamps no longer fit its clock. Power it off and on."
 _NO_EVIDENCE = (
@@ -51,6 +53,8 @@ class Proof:
         self.shape: tuple[int, ...] | None = None
         self._stream, self._controls, self._patience_s = stream, stream.controls, patience_s
         self._had_clock = False
+        self._darkens: bool | None = None
+        """Whether a short exposure has ever darkened a frame. None before the first test."""
 
     def run(self, by_software: bool) -> Steps[None]:
         """Leaves the stream empty, and triggered as configured. Raises CameraError."""
@@ -81,7 +85,9 @@ class Proof:
         except CameraError:
             return False
         stream.counter.usual_gap = trials[0].lost_before
-        return not (failure or (yield from self._drain(trials[0].latency_s)))
+        if self._unless_excused(failure, trials, is_last=False):
+            return False
+        return not (yield from self._drain(max(stream.latency_s, trials[0].latency_s)))
 
     def _return_to_the_wire(self) -> None:
         counter = self._stream.counter
@@ -98,7 +104,7 @@ class Proof:
             failure = yield from self._attempt(trials, may_drop_clock=not (attempts_left or self._had_clock))
             if (yield from self._drain(max(trial.latency_s for trial in trials))):
                 failure = _UNASKED
-            if failure is None:
+            if self._unless_excused(failure, trials, is_last=not attempts_left) is None:
                 self._stream.counter.usual_gap = min(trial.lost_before for trial in trials[1:])
                 self.shape, self._had_clock = trials[0].shape, self._stream.has_clock
                 return
@@ -120,17 +126,37 @@ class Proof:
         if self._had_clock or (stream.has_clock and first.ticks and not may_drop_clock):
             return _UNSTAMPED
         stream.has_clock = False
-        return (yield from self._attempt_without_clock(trials, self._patience_s))
+        failure = yield from self._attempt_without_clock(trials, self._patience_s)
+        stream.latency_s = min(trial.latency_s for trial in trials)
+        return failure
 
     def _attempt_without_clock(self, trials: list[_Trial], patience_s: float) -> Steps[str | None]:
         """Only the picture can tell: a short exposure must darken its own frame, and not the next."""
         with self._controls.dimmed():
             dimmed = yield from self._trial(patience_s)
         trials.append(after := (yield from self._trial(patience_s)))
-        self._stream.latency_s = min(trial.latency_s for trial in trials)
         if problem := dimmed.problem or after.problem:
             return problem.detail
-        return _BEHIND if after.level < _DIMMED_SHARE * dimmed.level else None
+        if after.level < _DIMMED_SHARE * dimmed.level:
+            return _BEHIND
+        if dimmed.level >= _DIMMED_SHARE * after.level - _NOISE_DN:
+            return _NOT_DARKENED
+        self._darkens, self._stream.retest_above_dn = True, math.inf
+        return None
+
+    def _unless_excused(self, failure: str | None, trials: list[_Trial], is_last: bool) -> str | None:
+        """A busy camera may have skipped the dark frame, so it gets every attempt to show one.
+
+        Then the scene is dark or the exposure fixed, and a brighter frame calls for one more test.
+        """
+        if failure != _NOT_DARKENED:
+            return failure
+        if self._darkens is not False:
+            if not is_last:
+                return failure
+            self._stream.retest_above_dn = (trials[-1].level + 2 * _NOISE_DN) / _DIMMED_SHARE
+            self._darkens = bool(self._darkens)
+        return None
 
     def _trial(self, patience_s: float) -> Steps[_Trial]:
         stream = self._stream
@@ -146,7 +172,7 @@ class Proof:
             lost_before=stream.counter.lost_before(delivery.frame_id),
             problem=stream.flaw_of(arrival),
             shape=delivery.shape,
-            level=0 if pixels is None else float(pixels[::_LEVEL_STEP_PX, ::_LEVEL_STEP_PX].mean()),
+            level=0 if pixels is None else level_of(pixels),
         )
 
     def _drain(self, latency_s: float) -> Steps[int]:

@@ -8,12 +8,13 @@ from tilewatch.cameras.clock import CameraClock
 from tilewatch.cameras.frame_ids import FrameCounter
 from tilewatch.cameras.freshness import Freshness
 from tilewatch.cameras.source import Arrival, Controls, Steps, Wait
-from tilewatch.records import Problem, Reason
+from tilewatch.records import Pixels, Problem, Reason
 from tilewatch.records.camera import Frame
 
 PROBE_EVERY_S = 0.25
 
 _SOONEST_PROBE_S = 0.02
+_LEVEL_STEP_PX = 16
 # Without a clock, a frame may come this much sooner after its exposure than the quickest test frame did.
 _JITTER_S, _JITTER_SHARE = 0.005, 0.03
 # A frame that is right behind another comes within this much more than the first one took.
@@ -24,6 +25,7 @@ _STALE = Problem(
     "The camera repeats pixels of an earlier frame. Turn off any test pattern, or power it off and on.",
 )
 _GAP = Problem(Reason.AMBIGUOUS_FRAME, "The frame before this one was lost, so this one may be that again.")
+_UNTESTED = Problem(Reason.AMBIGUOUS_FRAME, "The test frames were too dark, so the camera is tested again.")
 _UNSTAMPED = Problem(Reason.AMBIGUOUS_FRAME, "The frame's time stamp does not fit the camera's clock.")
 
 
@@ -41,6 +43,10 @@ def follower_s(latency_s: float) -> float:
     return latency_s * (1 + _BEHIND_SHARE) + _BEHIND_S
 
 
+def level_of(pixels: Pixels) -> float:
+    return float(pixels[::_LEVEL_STEP_PX, ::_LEVEL_STEP_PX].mean())
+
+
 class Stream:
     def __init__(self, controls: Controls, now: Callable[[], float]) -> None:
         self.controls, self.now = controls, now
@@ -48,6 +54,8 @@ class Stream:
         self.has_clock = False
         self.latency_s = 0.0
         """Without a clock, the least time from an exposure to its frame's arrival."""
+        self.retest_above_dn = math.inf
+        """Without a clock, a frame this bright would let a test show what the last one could not."""
         self.is_in_doubt = True
         """The camera must prove itself, for the first time or again."""
         self.stepped_at = self.empty_at = -math.inf
@@ -108,6 +116,8 @@ class Stream:
             quickest_s = max(0, self.latency_s * (1 - _JITTER_SHARE) - _JITTER_S)
             earliest, latest = arrival.after - quickest_s, arrival.by
             self.is_in_doubt |= bool(lost)
+            if self._calls_for_a_test(arrival.pixels):
+                self.is_in_doubt, self.retest_above_dn, problem = True, math.inf, problem or _UNTESTED
         return Frame(delivery.source, earliest, latest, self.now(), None, lost, problem, arrival.pixels)
 
     def check(self, arrival: Arrival) -> tuple[int, Problem | None]:
@@ -122,6 +132,11 @@ class Stream:
         if arrival.pixels is None:
             return arrival.delivery.problem
         return None if self.freshness.is_fresh(arrival.pixels) else _STALE
+
+    def _calls_for_a_test(self, pixels: Pixels | None) -> bool:
+        return (
+            self.retest_above_dn < math.inf and pixels is not None and level_of(pixels) > self.retest_above_dn
+        )
 
     def _read_latch(self, before: float, after: float) -> int:
         ticks = self.controls.latched_ticks()
