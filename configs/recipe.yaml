@@ -32,7 +32,7 @@ smallest_defect_px: 3     # `blur` is refused if it would erase a defect of this
 learn_defects: false      # also learn from the defective frames of a capture matrix
 keep_suspects: false      # learn good frames as good even if they look defective
 
-# steps: 6000             # of the tile network; by default 6000, or 3000 with the large view
+# steps: 6000             # of the tile network; by default 6000, or 3000 for a rough part
 # um_per_px: 14.9         # adds sizes in millimetres to each defect
 # bit_depth: 12           # of 16-bit files; by default it is settled from the whole data set
 # weights: weights        # a folder with the pretrained weights, for training without network

@@ -102,7 +102,7 @@ class _Training:
 
     def _start_tiles(self, name: str) -> TileSchedule:
         model = bare_model(self.prepared, self._whole.view, name)
-        return TileSchedule(model, self.prepared, self._whole.size, self._recipe)
+        return TileSchedule(model, self.prepared, self._whole, self._recipe)
 
     def _calibration(self, model: Model) -> Calibration:
         split, recipe = self.prepared.split, self._recipe

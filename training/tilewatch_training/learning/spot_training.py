@@ -34,14 +34,16 @@ class SpotTrainer(MemoryTrainer):
         samples = some_with_relabelled(good, MOST_FRAMES // 2, seed)
         found = []
         for sample, subject in examine("Finding the tile detector's peaks", model, samples):
-            checked = spot.spot_count(subject)
-            count = int(np.clip(_SPOTS // len(samples), checked, _MOST_TIMES * checked))
-            found.append((sample, checked, _crops(subject, spot.spots_of(subject, count))))
+            usual = spot.spot_count(subject)
+            checked = spot.spots_of(subject, usual)
+            more = spot.spots_of(subject, int(np.clip(_SPOTS // len(samples), usual, _MOST_TIMES * usual)))
+            cells = np.append(checked.cells, np.setdiff1d(more.cells, checked.cells))
+            found.append((sample, checked.boosts, _crops(subject, cells)))
         self.encoder = _export_encoder([crop for *_, crops in found for crop in crops], weights, seed)
         codes = in_parallel("Learning the peaks", self._encode, [crops for *_, crops in found])
         frames = [
-            Described(sample, own, partial(_peak, checked))
-            for (sample, checked, _), own in zip(found, codes, strict=True)
+            Described(sample, own, partial(_peak, boosts))
+            for (sample, boosts, _), own in zip(found, codes, strict=True)
         ]
         self._some_crops = {sample: crops[: spot.BATCH] for sample, _, crops in found}
         super().__init__(frames, seed)
@@ -49,7 +51,7 @@ class SpotTrainer(MemoryTrainer):
     def _probed(self, sample: Sample, rng: np.random.Generator) -> Described:
         crop = self._some_crops[sample][rng.integers(len(self._some_crops[sample]))]
         marked = with_probe(crop, crop.shape[1] // 2, crop.shape[0] // 2, rng)
-        return Described(sample, self._encode([marked]), partial(_peak, 1))
+        return Described(sample, self._encode([marked]), partial(_peak, np.zeros(1)))
 
     def _encode(self, crops: list[Pixels]) -> Floats:
         batches = [crops[n : n + spot.BATCH] for n in range(0, len(crops), spot.BATCH)]
@@ -65,8 +67,9 @@ def _crops(subject: Subject, cells: Indices) -> list[Pixels]:
     return spot.crops_of(subject, cells, spot.gain_of(subject))
 
 
-def _peak(checked: int, errors: Floats) -> float:
-    return float(errors[:checked].max())
+def _peak(boosts: Floats, errors: Floats) -> float:
+    """The spots that the line would check come first."""
+    return float((errors[: len(boosts)] + boosts).max())
 
 
 def _export_encoder(crops: list[Pixels], weights: Weights, seed: int) -> Exported:

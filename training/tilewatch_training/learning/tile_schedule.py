@@ -14,12 +14,12 @@ from tilewatch_training.learning.preparation import Prepared
 from tilewatch_training.learning.survey import lit_all_round, some_of, some_with_relabelled
 from tilewatch_training.learning.thresholds import strays
 from tilewatch_training.learning.tile_training import TileTrainer
-from tilewatch_training.learning.views import ViewSize
+from tilewatch_training.learning.whole_training import WholeTrainer
 from tilewatch_training.recipe import Recipe
 from tilewatch_training.samples import Sample
 
-_STEPS: dict[ViewSize, int] = {"small": 6000, "large": 3000}
-"""A large view leaves only the smallest marks to the tile network."""
+_PLAIN_STEPS, _ROUGH_STEPS = 6000, 3000
+"""On a rough part the faintest marks are out of reach, and more steps would not find them."""
 _ROUNDS = (0.35, 0.65, 1.0)
 """The share of the steps at the end of each."""
 _MINED_FRAMES = 150
@@ -29,9 +29,9 @@ _SCREENED_FRAMES = 500
 class TileSchedule:
     """Making one trains the first round, before any hard example has been learned as good."""
 
-    def __init__(self, model: Model, prepared: Prepared, size: ViewSize, recipe: Recipe) -> None:
-        self.model, self._split, self._size, self._seed = model, prepared.split, size, recipe.seed
-        self._steps = recipe.steps or _STEPS[size]
+    def __init__(self, model: Model, prepared: Prepared, whole: WholeTrainer, recipe: Recipe) -> None:
+        self.model, self._split, self._size, self._seed = model, prepared.split, whole.size, recipe.seed
+        self._steps = recipe.steps or (_PLAIN_STEPS if whole.is_plain() else _ROUGH_STEPS)
         augmenter = Augmenter(recipe.augmentation, lit_all_round(self._split.fit))
         batches = Batches(prepared.patches, augmenter, recipe.seed)
         self.trainer = TileTrainer(batches, model.spec.preprocessing.channels, self._steps, recipe)

@@ -5,6 +5,7 @@ frame the whole-part view is too coarse to see it. It is enough that the defect 
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -25,10 +26,18 @@ _CROP_PX = 128
 BATCH = 16
 _FEWEST, _MOST = 32, 192
 _CELLS_PER_SPOT = 800
-APART_CELLS = 3
+APART_CELLS, _BROAD_APART_CELLS = 3, 5
+_BROAD_SIGMA_CELLS = 2
+_BOOST = 0.35
 _MARK_CELLS = 2
 """How far from its peak a spot's score is drawn."""
 _CLEAR_OF_IGNORED = np.ones((9, 9), np.uint8)
+
+
+class Spots(NamedTuple):
+    cells: Indices
+    boosts: Floats
+    """Added to each one's error, for how far the tile detector's blurred map stands out there."""
 
 
 class SpotDetector(Detector):
@@ -45,7 +54,7 @@ class SpotDetector(Detector):
         return cls.name in model.spec.scales
 
     def plan(self, subject: Subject) -> Work:
-        cells = spots_of(subject, spot_count(subject))
+        cells, boosts = spots_of(subject, spot_count(subject))
         gain = gain_of(subject)
         errors = np.full(len(cells), np.inf, np.float32)
 
@@ -54,9 +63,9 @@ class SpotDetector(Detector):
 
         def finish() -> Evidence:
             raw = np.zeros(subject.placement.scored.shape, np.float32)
-            raw.flat[cells] = errors
+            np.maximum.at(raw.ravel(), cells, errors + boosts)
             drawn = cv2.dilate(raw, np.ones((2 * _MARK_CELLS + 1,) * 2, np.uint8))
-            return Evidence(drawn, subject.placement.scored, float(errors.max(initial=0)))
+            return Evidence(drawn, subject.placement.scored, float(raw.max()))
 
         return Work([partial(score, slice(n, n + BATCH)) for n in range(0, len(cells), BATCH)], finish)
 
@@ -66,12 +75,18 @@ def spot_count(subject: Subject) -> int:
     return min(max(count // BATCH * BATCH, _FEWEST), _MOST)
 
 
-def spots_of(subject: Subject, count: int) -> Indices:
-    """The cells of the tile detector's strongest peaks, the strongest first."""
-    watched = subject.placement.scored
+def spots_of(subject: Subject, count: int) -> Spots:
+    """Most are the tile detector's highest peaks. The others are those of its blurred map, for faint cracks."""
+    watched, sharp = subject.placement.scored, subject.evidence["tile"].raw
     if subject.placement.ignored is not None:
         watched = cv2.subtract(watched, cv2.dilate(subject.placement.ignored, _CLEAR_OF_IGNORED))
-    return highest_cells(subject.evidence["tile"].raw, watched, count, APART_CELLS)
+    broad = cv2.GaussianBlur(sharp, (0, 0), _BROAD_SIGMA_CELLS)
+    cells = np.append(
+        highest_cells(sharp, watched, count - count // 3, APART_CELLS),
+        highest_cells(broad, watched, count // 3, _BROAD_APART_CELLS),
+    )
+    heights = broad.flat[cells]
+    return Spots(cells, _BOOST * np.log1p(np.maximum(heights - np.median(heights), 0)))
 
 
 def gain_of(subject: Subject) -> float:
