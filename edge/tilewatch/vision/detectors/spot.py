@@ -76,7 +76,7 @@ def spot_count(subject: Subject) -> int:
 
 
 def spots_of(subject: Subject, count: int) -> Spots:
-    """Most are the tile detector's highest peaks. The others are those of its blurred map, for faint cracks."""
+    """Most are the tile detector's highest peaks. The rest are its blurred map's, for faint cracks."""
     watched, sharp = subject.placement.scored, subject.evidence["tile"].raw
     if subject.placement.ignored is not None:
         watched = cv2.subtract(watched, cv2.dilate(subject.placement.ignored, _CLEAR_OF_IGNORED))
