@@ -78,7 +78,10 @@ class Calibration:
 
     @property
     def scales(self) -> dict[str, Scale]:
-        return {name: self._tails[name].scale(threshold) for name, threshold in self.thresholds.items()}
+        backups = {"tile", "whole"} if "spot" in self._tails and self._size == "small" else {"tile"}
+        return {
+            name: self._tails[name].scale(limit, name in backups) for name, limit in self.thresholds.items()
+        }
 
     @property
     def proof(self) -> str:

@@ -18,6 +18,8 @@ _PROTOTYPES = 1024
 """On each shelf."""
 _KEY_DEPTH = 62
 """The search uses this many principal components of the features, and a code's place."""
+_KEY_FRAMES = 16
+"""The components are found from as many codes as this many frames have."""
 _RIDGE = 0.1
 """Of the mean variance. It keeps directions in which good parts never differ from counting without bound."""
 _INSISTED = 256
@@ -42,54 +44,49 @@ class FittedMemory:
     """Frames are arrays of codes, with `depth` features and then any columns for the place."""
 
     def __init__(self, frames: Sequence[Floats], parts: Sequence[str], depth: int, seed: int) -> None:
-        self._depth, self._rng = depth, np.random.default_rng(seed)
+        self._frames, self._parts, self._depth = frames, parts, depth
+        self._rng = np.random.default_rng(seed)
         count = min(_SHELVES, len(set(parts)))
         self._shelf_of = {part: n % count for n, part in enumerate(dict.fromkeys(parts))}
-        members = [[n for n, part in enumerate(parts) if self._shelf_of[part] == s] for s in range(count)]
-        self._fit_keys(
-            np.concatenate([frame[:: -(-len(frames) // 16)] for frame in frames], dtype=np.float32)
-        )
-        size = min(_PROTOTYPES, *(sum(len(frames[n]) for n in own) for own in members))
-
-        def codes_on(shelf: int) -> Floats:
-            return np.concatenate([frames[n] for n in members[shelf]], dtype=np.float32)
-
-        shelves = [self._fill(codes_on(shelf), size) for shelf in range(count)]
+        self._members = [
+            [n for n, part in enumerate(parts) if self._shelf_of[part] == s] for s in range(count)
+        ]
+        every = -(-len(frames) // _KEY_FRAMES)
+        self._fit_keys(np.concatenate([frame[::every] for frame in frames], dtype=np.float32))
+        size = min(_PROTOTYPES, *(sum(len(frames[n]) for n in own) for own in self._members))
+        shelves = [self._fill(self._codes_on(shelf), size) for shelf in range(count)]
         self._keys = np.stack([shelf.keys for shelf in shelves])
         self._features = np.stack([shelf.features for shelf in shelves])
-        self._usual = np.zeros((count, size), np.float32)
-        matches, scatters = [], []
-        for shelf in range(count):
-            matches.append(self._matches(codes := codes_on(shelf), shelf))
-            differences = self._differences(codes, matches[-1])
-            scatters.append(differences.T @ differences / len(codes))
-        # A whitening that has seen a frame flatters it, so each shelf's frames get one from the others.
-        self._whitenings = [_whitening((sum(scatters) - own) / (count - 1)) for own in scatters]
-        self._whitening = _whitening(np.mean(scatters, axis=0))
-        lengths = [
-            np.linalg.norm(
-                self._differences(codes_on(shelf), matches[shelf]) @ self._whitenings[shelf], axis=1
-            )
-            for shelf in range(count)
+        self._own_matches = [
+            self._matches(frame, self._shelf_of[part]) for frame, part in zip(frames, parts, strict=True)
         ]
-        self._usual[:] = [shelf.averaging @ own for shelf, own in zip(shelves, lengths, strict=True)]
-        typical = np.median(
-            np.concatenate(
-                [errors_of(own[:, None], self._usual_of(m)) for own, m in zip(lengths, matches, strict=True)]
-            )
-        )
+        self._fit_errors(shelves)
+
+    def _codes_on(self, shelf: int) -> Floats:
+        return np.concatenate([self._frames[n] for n in self._members[shelf]], dtype=np.float32)
+
+    def _differences_on(self, shelf: int) -> Floats:
+        matches = np.concatenate([self._own_matches[n] for n in self._members[shelf]])
+        return self._differences(self._codes_on(shelf), matches)
+
+    def _fit_errors(self, shelves: Sequence[_Shelf]) -> None:
+        """Learn how good codes differ from those on the other shelves, and make their typical error 1."""
+        numbers = range(len(shelves))
+        scatters = [own.T @ own / len(own) for own in map(self._differences_on, numbers)]
+        self._whitening = _whitening(np.mean(scatters, axis=0))
+        # A whitening that has seen a frame flatters it, so each shelf's frames get one from the others.
+        self._whitenings = [_whitening((sum(scatters) - own) / (len(shelves) - 1)) for own in scatters]
+        lengths = [np.linalg.norm(self._differences_on(n) @ self._whitenings[n], axis=1) for n in numbers]
+        self._usual = np.stack([shelves[n].averaging @ lengths[n] for n in numbers])
+        matches = np.concatenate([self._own_matches[n] for own in self._members for n in own])
+        typical = np.median(errors_of(np.concatenate(lengths)[:, None], self._usual_of(matches)))
         for array in (self._usual, self._whitening, *self._whitenings):
             array /= max(typical, 1e-3)
-        self._frames, self._parts = frames, parts
-        self._frame_matches: dict[int, Indices] = {}
-        for own, on_shelf in zip(members, matches, strict=True):
-            ends = np.cumsum([len(frames[n]) for n in own])
-            self._frame_matches |= dict(zip(own, np.split(on_shelf, ends[:-1]), strict=True))
 
     def left_out(self, number: int) -> Compared:
         """One of the memory's own frames, as if its shelf had been left out."""
         shelf = self._shelf_of[self._parts[number]]
-        return self._compared(self._frames[number], self._frame_matches[number], shelf)
+        return self._compared(self._frames[number], self._own_matches[number], shelf)
 
     def compare(self, codes: Floats, without_part: str | None = None) -> Compared:
         shelf = None if without_part is None else self._shelf_of[without_part]

@@ -11,6 +11,7 @@ from tilewatch.vision.spec import Scale
 
 _DRAWS = 400_000
 _STRAY_RATE = 0.001
+_BACKUP_RESERVE = (3, 2)
 
 
 class Tail(ABC):
@@ -22,10 +23,15 @@ class Tail(ABC):
     def threshold(self, rate: float) -> float:
         """The raw score that this share of good frames is expected to exceed."""
 
-    def scale(self, threshold: float) -> Scale:
-        """A typical good frame scores 1/e with every detector, so that their scores can be compared."""
+    def scale(self, threshold: float, is_backup: bool) -> Scale:
+        """A typical good frame scores 1/e with every detector, so that their scores can be compared.
+
+        Near its threshold a backup detector may be reading only grain. So its score rises more slowly above it
+        and fades faster below it, and leaves the ranking of such frames to the others.
+        """
         margin = threshold - self.typical
-        return Scale(threshold=threshold, unit=margin, fade=margin)
+        slower, faster = _BACKUP_RESERVE if is_backup else (1, 1)
+        return Scale(threshold=threshold, unit=margin * slower, fade=margin / faster)
 
 
 class MemoryTail(Tail):
@@ -65,9 +71,6 @@ class TileTail(Tail):
     tail, and a sample may lack them all, hence the least spread.
     """
 
-    _SLOWER_ABOVE, _FASTER_BELOW = 3, 2
-    """Near its threshold it may be reading only grain, so the other detectors rank such frames."""
-
     def __init__(self, held_out: Sequence[float], learned: Sequence[float], least_spread: float) -> None:
         unseen = np.delete(held_out, strays(np.array(held_out), least_spread))
         flattery = max(0.0, np.median(unseen) - np.median(learned)) if learned else 0
@@ -79,10 +82,6 @@ class TileTail(Tail):
     def threshold(self, rate: float) -> float:
         extrapolated = max(self._mean, self.typical) + reach(len(self._unseen), rate) * self._spread
         return max(extrapolated, float(np.quantile(self._unseen, 1 - rate)))
-
-    def scale(self, threshold: float) -> Scale:
-        margin = threshold - self.typical
-        return Scale(threshold=threshold, unit=margin * self._SLOWER_ABOVE, fade=margin / self._FASTER_BELOW)
 
 
 class OutlineTail(Tail):
@@ -98,7 +97,7 @@ class OutlineTail(Tail):
     def threshold(self, rate: float) -> float:
         return self.typical + self._MARGIN_CELLS
 
-    def scale(self, threshold: float) -> Scale:
+    def scale(self, threshold: float, is_backup: bool) -> Scale:
         return Scale(threshold=threshold, unit=1, fade=1)
 
 

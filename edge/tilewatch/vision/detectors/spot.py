@@ -29,8 +29,6 @@ _CELLS_PER_SPOT = 800
 APART_CELLS, _BROAD_APART_CELLS = 3, 5
 _BROAD_SIGMA_CELLS = 2
 _BOOST = 0.35
-_MARK_CELLS = 2
-"""How far from its peak a spot's score is drawn."""
 _CLEAR_OF_IGNORED = np.ones((9, 9), np.uint8)
 
 
@@ -64,8 +62,7 @@ class SpotDetector(Detector):
         def finish() -> Evidence:
             raw = np.zeros(subject.placement.scored.shape, np.float32)
             np.maximum.at(raw.ravel(), cells, errors + boosts)
-            drawn = cv2.dilate(raw, np.ones((2 * _MARK_CELLS + 1,) * 2, np.uint8))
-            return Evidence(drawn, subject.placement.scored, float(raw.max()))
+            return Evidence(raw, subject.placement.scored, float(raw.max()))
 
         return Work([partial(score, slice(n, n + BATCH)) for n in range(0, len(cells), BATCH)], finish)
 
