@@ -26,8 +26,8 @@ class Tail(ABC):
     def scale(self, threshold: float, is_backup: bool) -> Scale:
         """A typical good frame scores 1/e with every detector, so that their scores can be compared.
 
-        Near its threshold a backup detector may be reading only grain. So its score rises more slowly above it
-        and fades faster below it, and leaves the ranking of such frames to the others.
+        Near its threshold a backup detector may be reading only grain. So its score rises more slowly above
+        it and fades faster below it, and leaves the ranking of such frames to the others.
         """
         margin = threshold - self.typical
         slower, faster = _BACKUP_RESERVE if is_backup else (1, 1)
