@@ -3,7 +3,7 @@
 
 seed: 0                   # the same frames, recipe and seed give the same model on one machine
 loss: logistic            # logistic | fcdd
-false_reject_rate: 0.04   # the share of good frames that the thresholds may reject; less lets more defects pass
+false_reject_rate: 0.035  # the share of good frames that the thresholds may reject; less lets more defects pass
 
 # auto: decide from the frames. belt: one part on a plain belt. none: inspect the whole frame.
 background: auto

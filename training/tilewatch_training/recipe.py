@@ -34,7 +34,7 @@ class Recipe(Settings):
     seed: int = Field(default=0, ge=0, lt=2**31)
     steps: int | None = Field(default=None, ge=50, le=1_000_000)
     loss: Annotated[Literal["logistic", "fcdd"], ANY_CASE] = "logistic"
-    false_reject_rate: float = Field(default=0.04, ge=1e-6, le=0.2)
+    false_reject_rate: float = Field(default=0.035, ge=1e-6, le=0.2)
     background: Annotated[Literal["auto", "belt", "none"], ANY_CASE] = "auto"
     view: Annotated[Literal["auto", "small", "large"], ANY_CASE] = "auto"
     ignore: tuple[Region, ...] = Field(default=(), max_length=100)

@@ -13,7 +13,7 @@ from tilewatch_training.learning.views import ViewSize
 from tilewatch_training.learning.whole_training import WholeTrainer
 from tilewatch_training.samples import Sample
 
-_TILE_SHARE = 0.2
+_TILE_SHARE = 0.23
 _WHOLE_SHARE: dict[ViewSize, float] = {"small": 0.35, "large": 0.75}
 """Of what the tile detector leaves, when there is a spot detector to take the rest."""
 _LEAST_TILE_STEPS: dict[ViewSize, int] = {"small": 4, "large": 10}
