@@ -60,9 +60,12 @@ class Faults:
         self._start_daemon()
 
     def delete_journal(self):
-        self._archive()
-        self._journal.unlink()
-        wait_for(self._journal.exists)
+        def delete():
+            self._journal.unlink()
+            wait_for(self._journal.exists)
+
+        # Read afterwards, or the records of the last moment would be missed.
+        self._archive(delete)
 
     def start_namesake(self):
         """It plays no part of ours, so any verdict from it would be under the wrong seq."""
@@ -209,8 +212,8 @@ class Faults:
         self._last(at_most_s)
         self._camera.clear(fault)
 
-    def _archive(self):
-        records = self._station.journal()
+    def _archive(self, *meanwhile):
+        records = self._station.journal(*meanwhile)
         self.archive |= {record["seq"]: record for record in records}
         return records
 

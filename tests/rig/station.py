@@ -94,8 +94,10 @@ class Station:
         with self.file.with_name("clock").open("r+b") as clock:
             clock.write(struct.pack("q", seconds))
 
-    def journal(self):
-        """Every record that is whole."""
+    def journal(self, meanwhile=lambda: None):
+        """Every record that is whole. `meanwhile` is called once the file is open, and may delete it."""
         with closing(sqlite3.connect(self.state_dir / "journal.db")) as database:
+            database.execute("SELECT max(seq) FROM results").fetchall()
+            meanwhile()
             rows = database.execute("SELECT record, crc32 FROM results ORDER BY seq")
             return [json.loads(text) for text, crc32 in rows if zlib.crc32(text.encode()) == crc32]
