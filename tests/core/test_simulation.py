@@ -16,6 +16,10 @@ def test_every_promise_is_kept_through_overlapping_faults(plan, tmp_path):
     assert counts["ok"] > 300
 
 
+def test_a_broker_that_moves_a_little_between_freezes_passes_no_old_trigger(tmp_path):
+    assert Line(GUARDS["triggers that were held up"].plan(), tmp_path).run()["late_exposure"]
+
+
 @pytest.mark.parametrize("name", GUARDS)
 def test_without_a_guard_the_simulation_finds_its_fault(name, tmp_path):
     guard = GUARDS[name]

@@ -47,6 +47,9 @@ class StallDetector:
         self._unanswered_since = math.inf
         self._suspect_until = self._answered_at = -math.inf
         self._stall_s = 0.0
+        self._probed_at: float | None = None
+        self._has_backlog = False
+        """A broker may move a little and stand still again. Only a probe that returns promptly ends this."""
 
     def turned(self) -> None:
         """The network loop has come round."""
@@ -55,7 +58,18 @@ class StallDetector:
 
     def wants_probe(self) -> bool:
         """A stall shows only while the broker owes us an answer."""
-        return self._unanswered_since == math.inf and self._now() - self._answered_at > _PROBE_EVERY_S
+        is_quiet = self._unanswered_since == math.inf and self._now() - self._answered_at > _PROBE_EVERY_S
+        return self._probed_at is None and (is_quiet or self._has_backlog)
+
+    def probed(self) -> None:
+        self._probed_at = self._now()
+        self.asked()
+
+    def probe_returned(self) -> None:
+        self.answered()
+        if self._probed_at is not None and self._now() - self._probed_at <= _STALL_S:
+            self._has_backlog = False
+        self._probed_at = None
 
     def asked(self) -> None:
         self._unanswered_since = min(self._unanswered_since, self._now())
@@ -68,10 +82,14 @@ class StallDetector:
         """A clean session starts with no backlog."""
         self.turned_at = self._now()
         self._unanswered_since, self._suspect_until = math.inf, -math.inf
+        self._probed_at, self._has_backlog = None, False
 
     def held_up_s(self) -> float:
         """The length of a stall that is going on or has just ended, else 0."""
         now = self._now()
+        self._has_backlog |= now - self._unanswered_since > _STALL_S
+        if self._has_backlog:
+            self._suspect_until = now + _BACKLOG_S
         if now >= self._suspect_until:
             self._stall_s = 0.0
         if (waited_s := now - min(self.turned_at, self._unanswered_since)) > _STALL_S:

@@ -85,12 +85,13 @@ class MqttPlant:
         for item in news:
             if isinstance(item, Received):
                 self._receive(item)
-                continue
-            self.stalls.answered()
-            if isinstance(item, Acknowledged):
+            elif isinstance(item, Acknowledged):
+                self.stalls.answered()
                 self._report(Heard(self.name, item))
+            else:
+                self.stalls.probe_returned()
         if self._connection and self.stalls.wants_probe():
-            self.stalls.asked()
+            self.stalls.probed()
             self._connection.ping()
 
     def _receive(self, message: Received) -> None:
