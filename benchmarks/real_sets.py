@@ -75,9 +75,10 @@ def good_pictures(data, draw):
 def link_set(folder, good, defective):
     links = {folder / "train/good" / sample.path.name: sample.path for sample in good}
     for sample in defective:
-        links[folder / "train" / sample.defect_type / sample.path.name] = sample.path
+        kind = sample.path.parent.name
+        links[folder / "train" / kind / sample.path.name] = sample.path
         if sample.mask:
-            links[folder / "ground_truth" / sample.defect_type / sample.mask.name] = sample.mask
+            links[folder / "ground_truth" / kind / sample.mask.name] = sample.mask
     for link, target in links.items():
         link.parent.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)
@@ -96,7 +97,7 @@ def taught(bench, data):
     by_type, rng = defaultdict(list), np.random.default_rng(0)
     for sample in evaluation_samples(data):
         if sample.defective:
-            by_type[sample.defect_type].append(sample)
+            by_type[sample.path.parent.name].append(sample)
     shown = [group[n] for group in by_type.values() for n in rng.permutation(len(group))[:TAUGHT]]
     before, after = bench.outcomes(data, 0), bench.outcomes(data, 0, shown)
     rejected = sum(outcome.verdict is Verdict.REJECT for outcome in after if outcome.sample in shown)

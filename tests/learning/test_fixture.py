@@ -54,7 +54,9 @@ def trained(tmp_path_factory):
     samples += [sample("blurred", blurred(tray(30))), sample("dark", dimmed(tray(31)))]
     samples += [sample("gap", tray(32, empty=[4])), sample("passed", dimmed(tray(33)), relabelled=True)]
     samples += [sample(f"ring{n}", tray(n, ring=45), defective=True, boxes=(MARK,)) for n in range(40, 43)]
-    result = train_model(samples, folder / "tray.tw", Recipe(steps=300, view="small"), folder)
+    result = train_model(
+        samples, folder / "tray.tw", Recipe(steps=300, view="small", false_reject_rate=0.01), folder
+    )
     with Inspector.load(folder / "tray.tw") as inspector:
         yield result, inspector
 
