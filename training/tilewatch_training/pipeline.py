@@ -82,7 +82,8 @@ class _Training:
         calibration = self._calibration(tiles.model)
         is_rough = tiles.trainer.probe_score() < calibration.thresholds["tile"]
         if is_rough and self._whole.view.frame_px_per_px > FRAME_PX_PER_PX:
-            calibration.add(SpotTrainer(tiles.model, split.good, self._resnet, seed))
+            is_backup = self._whole.size == "large"
+            calibration.add(SpotTrainer(tiles.model, split.good, self._resnet, seed, is_backup))
         if split.defective:
             examples.teach(_finished(tiles.model, calibration), split.defective, calibration.memories)
             calibration.set_memories()

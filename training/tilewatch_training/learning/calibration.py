@@ -78,7 +78,7 @@ class Calibration:
 
     @property
     def scales(self) -> dict[str, Scale]:
-        backups = {"tile", "whole"} if "spot" in self._tails and self._size == "small" else {"tile"}
+        backups = {"tile", "whole"} if "spot" in self._tails and self._size == "small" else {"tile", "spot"}
         return {
             name: self._tails[name].scale(limit, name in backups) for name, limit in self.thresholds.items()
         }

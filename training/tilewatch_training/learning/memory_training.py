@@ -13,7 +13,7 @@ from tilewatch.vision.memory import likeness_to_defects
 from tilewatch_training.learning.memory_fitting import Compared, FittedMemory
 from tilewatch_training.learning.quantise import Exported
 from tilewatch_training.learning.survey import in_parallel
-from tilewatch_training.learning.thresholds import MemoryTail
+from tilewatch_training.learning.thresholds import USUAL_SPREAD, MemoryTail
 from tilewatch_training.samples import Sample
 
 MOST_FRAMES = 240
@@ -39,6 +39,7 @@ class Described(NamedTuple):
 class MemoryTrainer(ABC):
     name: ClassVar[str]
     encoder: Exported
+    usual_spread = USUAL_SPREAD
 
     def __init__(self, frames: Sequence[Described], seed: int) -> None:
         self._frames, self._seed = frames, seed
@@ -63,7 +64,7 @@ class MemoryTrainer(ABC):
             if frame.peak
         }
         """The raw score of each good frame, had the memory not learned it."""
-        self.tail = MemoryTail(list(self.scores.values()))
+        self.tail = MemoryTail(list(self.scores.values()), self.usual_spread)
 
     def _errors(self, compared: Compared) -> Floats:
         return compared.errors + likeness_to_defects(compared.differences, self._directions())

@@ -25,12 +25,18 @@ _SPOTS = 16_000
 _MOST_TIMES = 3
 """The memory learns up to this many times the peaks that are checked, as a new frame's will differ."""
 _EXAMPLE_BATCHES = 12
+_CAUTIOUS_SPREAD = 0.3
+"""Its scores spread wider than a small sample shows. Beside a large view, it can afford to allow for that."""
 
 
 class SpotTrainer(MemoryTrainer):
     name = spot.SpotDetector.name
 
-    def __init__(self, model: Model, good: Sequence[Sample], weights: Weights, seed: int) -> None:
+    def __init__(
+        self, model: Model, good: Sequence[Sample], weights: Weights, seed: int, is_backup: bool
+    ) -> None:
+        if is_backup:
+            self.usual_spread = _CAUTIOUS_SPREAD
         samples = some_with_relabelled(good, MOST_FRAMES // 2, seed)
         found = []
         for sample, subject in examine("Finding the tile detector's peaks", model, samples):

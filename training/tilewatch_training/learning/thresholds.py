@@ -9,6 +9,8 @@ from scipy import stats
 from tilewatch.records import Floats
 from tilewatch.vision.spec import Scale
 
+USUAL_SPREAD = 0.15
+"""Of the logarithm of a memory's scores less their offset, on the good frames of most parts."""
 _DRAWS = 400_000
 _STRAY_RATE = 0.001
 _BACKUP_RESERVE = (3, 2)
@@ -42,16 +44,14 @@ class MemoryTail(Tail):
     """
 
     _OFFSET = 0.5
-    _USUAL_SPREAD = 0.15
-    """Of the logarithm of the score less the offset."""
     _MOST_FREEDOM = 15
     """However many frames there are, the tail is heavier than a normal one."""
     _STRAY_SPREADS = 5.0
 
-    def __init__(self, scores: Sequence[float]) -> None:
+    def __init__(self, scores: Sequence[float], usual_spread: float = USUAL_SPREAD) -> None:
         logarithms = np.log(np.maximum(np.array(scores) - self._OFFSET, 0.05))
         low, self._middle, high = np.quantile(logarithms, [0.2, 0.5, 0.8])
-        self._spread = ((high - low) / (2 * stats.norm.ppf(0.8)) + self._USUAL_SPREAD) / 2
+        self._spread = ((high - low) / (2 * stats.norm.ppf(0.8)) + usual_spread) / 2
         self._freedom = min(len(scores) - 1, self._MOST_FREEDOM)
         self.typical = self._at(0)
         self.stray = self._at(self._STRAY_SPREADS)
