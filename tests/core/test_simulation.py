@@ -1,5 +1,7 @@
 """A short form of benchmarks/line_simulation.py, and the proof that it can fail."""
 
+from dataclasses import replace
+
 import pytest
 
 from simulation.guards import GUARDS
@@ -16,8 +18,10 @@ def test_every_promise_is_kept_through_overlapping_faults(plan, tmp_path):
     assert counts["ok"] > 300
 
 
-def test_a_broker_that_moves_a_little_between_freezes_passes_no_old_trigger(tmp_path):
-    assert Line(GUARDS["triggers that were held up"].plan(), tmp_path).run()["late_exposure"]
+@pytest.mark.parametrize(("seed", "others"), [(1, ()), (10, ("freeze_broker",) * 2 + ("pause_daemon",))])
+def test_stalls_that_follow_or_hide_each_other_pass_no_old_trigger(seed, others, tmp_path):
+    plan = GUARDS["triggers that were held up"].plan()
+    assert Line(replace(plan, seed=seed, kinds=plan.kinds + others), tmp_path).run()["late_exposure"]
 
 
 @pytest.mark.parametrize("name", GUARDS)

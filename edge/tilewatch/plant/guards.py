@@ -41,8 +41,9 @@ def message_allowance(now: Callable[[], float]) -> Allowance:
 class StallDetector:
     """A message has no time stamp. It may be old if the broker, or this process, has just stood still."""
 
-    def __init__(self, now: Callable[[], float]) -> None:
-        self._now = now
+    def __init__(self, now: Callable[[], float], is_probed: bool = False) -> None:
+        """`is_probed` if a broker lies between, which may have stood still while this process did."""
+        self._now, self._is_probed = now, is_probed
         self.turned_at = self._now()
         self._unanswered_since = math.inf
         self._suspect_until = self._answered_at = -math.inf
@@ -87,11 +88,11 @@ class StallDetector:
     def held_up_s(self) -> float:
         """The length of a stall that is going on or has just ended, else 0."""
         now = self._now()
-        self._has_backlog |= now - self._unanswered_since > _STALL_S
         if self._has_backlog:
             self._suspect_until = now + _BACKLOG_S
         if now >= self._suspect_until:
             self._stall_s = 0.0
         if (waited_s := now - min(self.turned_at, self._unanswered_since)) > _STALL_S:
             self._suspect_until, self._stall_s = now + _BACKLOG_S, max(self._stall_s, waited_s)
+            self._has_backlog = self._is_probed
         return self._stall_s

@@ -41,7 +41,7 @@ class MqttPlant:
     def __init__(
         self, report: Callable[[Heard], None], now: Callable[[], float], takes_triggers: bool = True
     ) -> None:
-        self.stalls = StallDetector(now)
+        self.stalls = StallDetector(now, is_probed=True)
         self._report, self._now, self._takes_triggers = report, now, takes_triggers
         self._gate = Gate(now)
         self._connection: Connection | None = None
