@@ -126,6 +126,17 @@ def test_one_tile_that_fails_leaves_the_frame_undecided(inspector, picture, monk
     assert inspector.inspect(picture().pixels).verdict is Verdict.OK
 
 
+def test_a_lack_of_memory_is_named_without_a_traceback(inspector, picture, monkeypatch, caplog):
+    def failing(graph, values):
+        raise MemoryError
+
+    monkeypatch.setattr(Graph, "__call__", failing)
+    result = inspector.inspect(picture().pixels)
+    assert result.reason is Reason.INTERNAL_ERROR
+    assert "not enough memory" in result.detail
+    assert "Traceback" not in caplog.text
+
+
 def test_results_do_not_depend_on_threads(inspector, small_model, picture):
     frames = [picture(seed, flaws=(Flaw("dent"),)).pixels for seed in range(6)]
     with Inspector.load(small_model, threads=1) as single, ThreadPoolExecutor(3) as callers:

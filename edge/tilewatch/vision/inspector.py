@@ -12,8 +12,9 @@ from typing import Self
 import numpy as np
 
 from tilewatch.dataset.images import read_image
-from tilewatch.errors import ImageError
+from tilewatch.errors import ImageError, OutOfMemory
 from tilewatch.records import FrameResult, ModelId, Pixels, Reason, Verdict
+from tilewatch.support.memory import is_out_of_memory
 from tilewatch.vision.detectors import detectors_of
 from tilewatch.vision.embedding import Embedder
 from tilewatch.vision.examiner import Examiner, Findings
@@ -84,8 +85,7 @@ class Inspector:
         except FrameMismatch as error:
             result = FrameResult.undecided(Reason.FRAME_MISMATCH, str(error))
         except Exception as error:
-            log.exception("Inspection failed")
-            result = FrameResult.undecided(Reason.INTERNAL_ERROR, f"{type(error).__name__}: {error}")
+            result = FrameResult.undecided(Reason.INTERNAL_ERROR, _logged(error))
         elapsed_ms = round(1000 * (time.perf_counter() - start), 2)
         return replace(result, model=self.model, timings_ms={"inspect": elapsed_ms})
 
@@ -137,3 +137,11 @@ class Inspector:
             lighting={name: round(deviation, 3) for name, deviation in light.deviations.items()},
             heatmap=reduce(np.maximum, maps.values()),
         )
+
+
+def _logged(error: Exception) -> str:
+    if is_out_of_memory(error):
+        log.error("%s", shortage := OutOfMemory("inspect the frame"))
+        return str(shortage)
+    log.error("Inspection failed", exc_info=error)
+    return f"{type(error).__name__}: {error}"
