@@ -33,6 +33,11 @@ class Work(NamedTuple):
     jobs: Sequence[Callable[[], None]]
     finish: Callable[[], Evidence]
 
+    @classmethod
+    def in_one_job(cls, examine: Callable[[], Evidence]) -> "Work":
+        found: list[Evidence] = []
+        return cls([lambda: found.append(examine())], found.pop)
+
 
 class Detector(ABC):
     name: ClassVar[str]

@@ -34,8 +34,7 @@ class WholeDetector(Detector):
         return model.spec.format_version > 1
 
     def plan(self, subject: Subject) -> Work:
-        found: list[Evidence] = []
-        return Work([lambda: found.append(self._examine(subject))], found.pop)
+        return Work.in_one_job(lambda: self._examine(subject))
 
     def _examine(self, subject: Subject) -> Evidence:
         picture = picture_of(subject.pyramid, subject.placement, self._view)

@@ -31,8 +31,7 @@ class Format1WholeDetector(Detector):
         return model.spec.format_version == 1
 
     def plan(self, subject: Subject) -> Work:
-        found: list[Evidence] = []
-        return Work([lambda: found.append(self._examine(subject))], found.pop)
+        return Work.in_one_job(lambda: self._examine(subject))
 
     def _examine(self, subject: Subject) -> Evidence:
         view, placement = self._view, subject.placement
